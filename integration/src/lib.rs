@@ -1,0 +1,1 @@
+//! Protocol scenarios, real-process tests and benchmarks.

@@ -1,0 +1,67 @@
+//! The small record that a server keeps beside its log.
+
+use minicbor::{Decode, Encode};
+
+use crate::{ClusterId, Epoch, FormatError, Peer, Roster, format};
+
+/// A server's identity and epochs, always replaced as a whole.
+#[derive(Clone, Debug, Decode, Encode, Eq, Hash, PartialEq)]
+pub struct Record {
+    /// Whose storage this is.
+    #[n(0)]
+    pub owner: Peer,
+    /// `None` while the server is blank.
+    #[n(1)]
+    pub founding: Option<Founding>,
+    /// The highest epoch promised. The server takes nothing from a leader with a lower one.
+    #[n(2)]
+    pub accepted_epoch: Epoch,
+    /// The epoch of the last leader whose starting history the server stored in full.
+    #[n(3)]
+    pub current_epoch: Epoch,
+}
+
+impl Record {
+    const VERSION: u8 = 1;
+
+    /// The record of a server that belongs to no cluster yet.
+    pub fn blank(owner: Peer) -> Self {
+        Self { owner, founding: None, accepted_epoch: Epoch(0), current_epoch: Epoch(0) }
+    }
+
+    /// The cluster that the server belongs to. It changes only while the log is empty.
+    pub fn cluster(&self) -> Option<ClusterId> {
+        self.founding.as_ref().map(|founding| founding.cluster)
+    }
+
+    /// The stored form, with its own version and checksum.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        format::encode(Self::VERSION, self, &mut (), &mut bytes);
+        bytes
+    }
+
+    /// Reads what [`Record::to_bytes`] wrote.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, FormatError> {
+        format::decode(Self::VERSION, bytes, &mut ())
+    }
+}
+
+/// What the first voters agreed on, unanimously, before any epoch began.
+#[derive(Clone, Debug, Decode, Encode, Eq, Hash, PartialEq)]
+pub struct Founding {
+    /// The hash of the roster, which holds random incarnations and so never repeats.
+    #[n(0)]
+    pub cluster: ClusterId,
+    /// The first membership.
+    #[n(1)]
+    pub roster: Roster,
+}
+
+impl Founding {
+    /// The founding that this roster makes.
+    pub fn of(roster: Roster) -> Self {
+        let encoded = minicbor::to_vec(&roster).expect("writing to a Vec cannot fail");
+        Self { cluster: ClusterId(xxhash_rust::xxh3::xxh3_128(&encoded).to_be_bytes()), roster }
+    }
+}

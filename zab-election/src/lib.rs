@@ -1,0 +1,1 @@
+//! Fast Leader Election for Zab, free of I/O.

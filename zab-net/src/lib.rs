@@ -1,0 +1,1 @@
+//! Peer transports for Zab.

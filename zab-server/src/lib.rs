@@ -1,0 +1,1 @@
+//! A replacement for Apache ZooKeeper that unmodified clients can use.
