@@ -1,0 +1,170 @@
+//! What the node relies on in any [`Transport`]. It knows nothing of the ones in this crate.
+
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use zab_core::{Connection, Lane, PeerAddress, ServerId, Transport};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const DIALLER: ServerId = ServerId(1);
+const LISTENER: ServerId = ServerId(2);
+
+/// Makes transports that can reach each other.
+pub trait Network {
+    /// Starts server `id`, and says where it listens. An id returns only after it was dropped.
+    async fn join(&self, id: ServerId) -> (impl Transport, PeerAddress);
+}
+
+/// Panics unless the network's transports keep the contract.
+pub async fn check(network: &impl Network) {
+    macro_rules! run {
+        ($($case:ident),*) => {$(
+            let outcome = tokio::time::timeout(PATIENCE, $case(network)).await;
+            outcome.expect(concat!(stringify!($case), " hung"));
+        )*};
+    }
+    run!(
+        both_ends_agree_on_the_lane_and_on_who_they_are,
+        bytes_arrive_in_order_in_both_directions_at_once,
+        a_full_main_lane_does_not_delay_the_side_lane,
+        dropping_a_connection_ends_the_other_side,
+        a_cancelled_accept_loses_no_connection,
+        a_silent_peer_does_not_hold_up_the_next,
+        a_server_that_left_is_unreachable_until_it_returns
+    );
+}
+
+async fn both_ends_agree_on_the_lane_and_on_who_they_are(network: &impl Network) {
+    let pair = pair(network).await;
+    for lane in [Lane::Main, Lane::Side] {
+        let (dialled, accepted) = pair.connect(lane).await;
+        assert_eq!((dialled.lane, accepted.lane), (lane, lane));
+        assert!(dialled.authenticated.is_none_or(|id| id == LISTENER));
+        assert!(accepted.authenticated.is_none_or(|id| id == DIALLER));
+    }
+}
+
+async fn bytes_arrive_in_order_in_both_directions_at_once(network: &impl Network) {
+    let sent: Vec<u8> = (0..2_000_000_u32).flat_map(u32::to_be_bytes).collect();
+    let exchange = async |connection: &mut Connection| {
+        let (mut reader, mut writer) = tokio::io::split(&mut connection.stream);
+        let mut received = vec![0; sent.len()];
+        let send = async { writer.write_all(&sent).await.and(writer.flush().await) };
+        tokio::try_join!(send, reader.read_exact(&mut received)).unwrap();
+        assert!(received == sent, "the bytes changed on the way");
+    };
+    let pair = pair(network).await;
+    let (mut dialled, mut accepted) = pair.connect(Lane::Main).await;
+    tokio::join!(exchange(&mut dialled), exchange(&mut accepted));
+}
+
+async fn a_full_main_lane_does_not_delay_the_side_lane(network: &impl Network) {
+    let pair = pair(network).await;
+    let (mut main, _unread) = pair.connect(Lane::Main).await;
+    let (mut side, mut far_side) = pair.connect(Lane::Side).await;
+
+    let mut buffered = 0;
+    while let Ok(written) =
+        tokio::time::timeout(Duration::from_millis(50), main.stream.write(&[0; 1 << 16])).await
+    {
+        buffered += written.unwrap();
+        assert!(buffered < 256 << 20, "a peer that does not read must stop the writer");
+    }
+    pass(&mut side, &mut far_side).await;
+}
+
+async fn dropping_a_connection_ends_the_other_side(network: &impl Network) {
+    let pair = pair(network).await;
+    let (dialled, mut accepted) = pair.connect(Lane::Main).await;
+    drop(dialled);
+    assert!(accepted.stream.read_u8().await.is_err());
+
+    let (mut dialled, accepted) = pair.connect(Lane::Side).await;
+    drop(accepted);
+    assert!(dialled.stream.read_u8().await.is_err());
+}
+
+async fn a_cancelled_accept_loses_no_connection(network: &impl Network) {
+    let pair = pair(network).await;
+    let accept_impatiently = async {
+        loop {
+            tokio::select! {
+                biased;
+                accepted = pair.listener.accept() => break accepted.unwrap(),
+                () = tokio::task::yield_now() => {}
+            }
+        }
+    };
+    let (mut accepted, mut dialled) = tokio::join!(accept_impatiently, pair.dial(Lane::Main));
+    pass(&mut dialled, &mut accepted).await;
+}
+
+async fn a_silent_peer_does_not_hold_up_the_next(network: &impl Network) {
+    let pair = pair(network).await;
+    let dial = async {
+        let silent = pair.dial(Lane::Main).await;
+        let mut speaking = pair.dial(Lane::Side).await;
+        say(&mut speaking).await;
+        (silent, speaking)
+    };
+    let accept = async {
+        loop {
+            let mut accepted = pair.listener.accept().await.unwrap();
+            if accepted.lane == Lane::Side {
+                break hear(&mut accepted).await;
+            }
+        }
+    };
+    tokio::join!(dial, accept);
+}
+
+async fn a_server_that_left_is_unreachable_until_it_returns(network: &impl Network) {
+    let Pair { dialler, listener, address } = pair(network).await;
+    drop(listener);
+    assert!(dialler.dial(LISTENER, &address, Lane::Main).await.is_err());
+
+    let (listener, address) = network.join(LISTENER).await;
+    let pair = Pair { dialler, listener, address };
+    let (mut dialled, mut accepted) = pair.connect(Lane::Main).await;
+    pass(&mut accepted, &mut dialled).await;
+}
+
+struct Pair<D, L> {
+    dialler: D,
+    listener: L,
+    address: PeerAddress,
+}
+
+async fn pair(network: &impl Network) -> Pair<impl Transport, impl Transport> {
+    let (dialler, _) = network.join(DIALLER).await;
+    let (listener, address) = network.join(LISTENER).await;
+    Pair { dialler, listener, address }
+}
+
+impl<D: Transport, L: Transport> Pair<D, L> {
+    async fn dial(&self, lane: Lane) -> Connection {
+        self.dialler.dial(LISTENER, &self.address, lane).await.unwrap()
+    }
+
+    /// The dialler's end and the listener's.
+    async fn connect(&self, lane: Lane) -> (Connection, Connection) {
+        let (dialled, accepted) = tokio::join!(self.dial(lane), self.listener.accept());
+        (dialled, accepted.unwrap())
+    }
+}
+
+const WORD: u32 = 0x7a61_6221;
+
+async fn say(connection: &mut Connection) {
+    connection.stream.write_u32(WORD).await.unwrap();
+    connection.stream.flush().await.unwrap();
+}
+
+async fn hear(connection: &mut Connection) {
+    assert_eq!(connection.stream.read_u32().await.unwrap(), WORD);
+}
+
+async fn pass(from: &mut Connection, to: &mut Connection) {
+    say(from).await;
+    hear(to).await;
+}
