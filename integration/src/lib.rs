@@ -1,1 +1,4 @@
 //! Protocol scenarios, real-process tests and benchmarks.
+
+pub mod client;
+pub mod process;

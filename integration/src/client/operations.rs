@@ -1,0 +1,87 @@
+//! The common requests as plain calls.
+
+use std::collections::BTreeMap;
+
+use super::{ANY_VERSION, Client, CreateMode, Error, Request, Result, Stat, code};
+
+/// Every node's data and stat, by path.
+pub type Tree = BTreeMap<String, (Vec<u8>, Stat)>;
+
+/// Few enough requests that the socket buffers hold them while the server waits for us to read.
+const WALK_WINDOW: usize = 100;
+
+/// To set a watch or give a version, pass a [`Request`] to [`Client::call`].
+impl Client {
+    /// Creates a node and returns its path.
+    pub fn create(&mut self, path: &str, data: &[u8], mode: CreateMode) -> Result<String> {
+        self.call(&Request::create(path, data, mode))?.string()
+    }
+
+    /// Deletes a node, whatever its version.
+    pub fn delete(&mut self, path: &str) -> Result<()> {
+        self.call(&Request::delete(path, ANY_VERSION)).map(drop)
+    }
+
+    /// A node's stat, if there is such a node.
+    pub fn exists(&mut self, path: &str) -> Result<Option<Stat>> {
+        match self.call(&Request::exists(path, false)) {
+            Err(Error::Refused(code::NO_NODE)) => Ok(None),
+            answer => answer?.stat().map(Some),
+        }
+    }
+
+    /// A node's data and stat.
+    pub fn get_data(&mut self, path: &str) -> Result<(Vec<u8>, Stat)> {
+        let mut body = self.call(&Request::get_data(path, false))?;
+        Ok((body.buffer()?, body.stat()?))
+    }
+
+    /// Sets a node's data, whatever its version.
+    pub fn set_data(&mut self, path: &str, data: &[u8]) -> Result<Stat> {
+        self.call(&Request::set_data(path, data, ANY_VERSION))?.stat()
+    }
+
+    /// The names of a node's children, sorted.
+    pub fn get_children(&mut self, path: &str) -> Result<Vec<String>> {
+        let mut names = self.call(&Request::get_children(path, false))?.strings()?;
+        names.sort();
+        Ok(names)
+    }
+
+    /// Waits until this server has applied all that the leader has committed.
+    pub fn sync(&mut self) -> Result<()> {
+        self.call(&Request::sync("/")).map(drop)
+    }
+
+    /// Keeps the session alive.
+    pub fn ping(&mut self) -> Result<()> {
+        self.call(&Request::ping()).map(drop)
+    }
+
+    /// Ends the session, which deletes its ephemeral nodes.
+    pub fn close(mut self) -> Result<()> {
+        self.call(&Request::close_session()).map(drop)
+    }
+
+    /// Syncs, then reads `root` and every node under it. Fails if one is deleted meanwhile.
+    pub fn walk(&mut self, root: &str) -> Result<Tree> {
+        self.sync()?;
+        let mut tree = Tree::new();
+        let mut unread = vec![root.to_owned()];
+        while !unread.is_empty() {
+            let window = unread.split_off(unread.len().saturating_sub(WALK_WINDOW));
+            for path in &window {
+                self.send(&Request::get_data(path, false))?;
+                self.send(&Request::get_children(path, false))?;
+            }
+            for path in window {
+                let mut node = self.receive()?.body()?;
+                let children = self.receive()?.body()?.strings()?;
+                let parent = path.trim_end_matches('/');
+                unread.extend(children.iter().map(|name| format!("{parent}/{name}")));
+                tree.insert(path, (node.buffer()?, node.stat()?));
+            }
+        }
+        Ok(tree)
+    }
+}

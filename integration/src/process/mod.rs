@@ -1,0 +1,34 @@
+//! Real server processes on loopback: `zab-server`, or Debian's ZooKeeper from the same `zoo.cfg`.
+//!
+//! ```no_run
+//! # fn main() -> std::io::Result<()> {
+//! use integration::{client::Client, process::Ensemble};
+//!
+//! let mut ensemble = Ensemble::builder().config("tickTime=500").start()?;
+//! let old_leader = ensemble.await_leader()?;
+//! ensemble[old_leader].kill();
+//! let leader = ensemble.await_leader()?;
+//! let client = Client::connect(ensemble[leader].client_address());
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! Dropping an [`Ensemble`] ends its processes and prints the tail of their logs, which the test
+//! runner shows if the test failed.
+
+mod child;
+mod ensemble;
+mod monitoring;
+mod ports;
+mod program;
+mod server;
+mod wait;
+
+pub use child::Process;
+pub use ensemble::{Builder, Ensemble};
+pub use monitoring::{Metrics, Mode, Srvr, four_letter_word, http_get};
+pub use ports::Ports;
+pub use program::{Program, zab_server_binary};
+pub use rustix::process::Signal;
+pub use server::Server;
+pub use wait::{PATIENCE, wait_for, wait_until, wait_within};
