@@ -1,0 +1,216 @@
+//! Who the servers are, how their votes count, and which of them this one is.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+
+use zab_core::{Member, PeerAddress, Roster, ServerId, VotingPower};
+
+use super::endpoint::{is_loopback, is_wildcard};
+use super::properties::{Properties, Setting, printable, read_text};
+use super::{ConfigError, Endpoint, ServerLine};
+
+const MEMBERSHIP_KEYS: [&str; 3] = ["server.", "group.", "weight."];
+
+type Lines = BTreeMap<ServerId, (ServerLine, Setting)>;
+
+/// This server's place among the others. A standalone server is an ensemble of one voter.
+#[derive(Clone, Debug, Eq, PartialEq)]
+pub struct Ensemble {
+    /// From `myid`.
+    pub id: ServerId,
+    /// The `server.N` lines.
+    pub servers: BTreeMap<ServerId, ServerLine>,
+    /// Those who vote.
+    pub votes: BTreeMap<ServerId, VotingPower>,
+    /// Where this server listens for peers. `None` when standalone.
+    pub peer_ports: Option<PeerAddress>,
+}
+
+impl Ensemble {
+    pub(super) fn read(properties: &mut Properties, data_dir: &Path) -> Result<Self, ConfigError> {
+        let [servers, groups, weights] = take_membership(properties)?;
+        let lines = read_lines(servers)?;
+        let may_stand_alone = properties.get("standaloneEnabled", Setting::boolean)?;
+        let standalone = lines.len() <= 1 && may_stand_alone.unwrap_or(true);
+        if lines.is_empty() && !standalone {
+            return Err(properties.error("standaloneEnabled=false needs server.N lines; add them"));
+        }
+
+        let id = read_id(&data_dir.join("myid"), &lines, standalone)?;
+        let mut votes = read_votes(&lines, &groups, &weights)?;
+        if lines.is_empty() {
+            votes.insert(id, PLAIN_VOTE);
+        } else if votes.values().all(|vote| vote.weight == 0) {
+            return Err(properties.error("no server could lead; list a participant with weight"));
+        }
+        check_addresses(&lines, id)?;
+
+        let own = lines.get(&id);
+        check_peer_type(properties, own)?;
+        let peer_ports = read_peer_ports(properties, own.filter(|_| !standalone))?;
+        let servers = lines.into_iter().map(|(id, (line, _))| (id, line)).collect();
+        Ok(Self { id, servers, votes, peer_ports })
+    }
+
+    /// Whether there are no peers, nor ports for any.
+    pub fn is_standalone(&self) -> bool {
+        self.peer_ports.is_none()
+    }
+
+    /// The members, with the addresses that are fit to tell others.
+    pub fn roster(&self) -> Roster {
+        let member = |id| {
+            let address = self.servers.get(id).map(|line| line.address.clone());
+            let address = address.filter(|at| !self.is_standalone() && !is_wildcard(&at.host));
+            (*id, Member { vote: self.votes.get(id).copied(), incarnation: None, address })
+        };
+        self.servers.keys().chain([&self.id]).map(member).collect()
+    }
+}
+
+const PLAIN_VOTE: VotingPower = VotingPower { group: 0, weight: 1 };
+
+/// The server, group and weight settings, from zoo.cfg or from the dynamic file that it names.
+fn take_membership(properties: &mut Properties) -> Result<[Vec<Setting>; 3], ConfigError> {
+    let own = MEMBERSHIP_KEYS.map(|prefix| properties.take_prefixed(prefix));
+    let Some(file) = properties.get("dynamicConfigFile", Setting::path)? else { return Ok(own) };
+    if let Some(stray) = own.iter().flatten().next() {
+        return Err(stray.error("dynamicConfigFile is set; move this line into that file"));
+    }
+    let mut dynamic = Properties::read(&file)?;
+    let membership = MEMBERSHIP_KEYS.map(|prefix| dynamic.take_prefixed(prefix));
+    match dynamic.take_prefixed("").first() {
+        Some(stray) => Err(stray.error("only server, group and weight lines belong in this file")),
+        None if membership[0].is_empty() => Err(dynamic.error("has no server.N lines; add them")),
+        None => Ok(membership),
+    }
+}
+
+/// The N of `server.N`, `group.N` or `weight.N`.
+fn key_number(setting: &Setting) -> Result<u64, ConfigError> {
+    let number = setting.key.split_once('.').and_then(|(_, number)| number.parse().ok());
+    number.ok_or_else(|| setting.error("expected a whole number after the dot in the key"))
+}
+
+fn read_lines(servers: Vec<Setting>) -> Result<Lines, ConfigError> {
+    let mut lines = Lines::new();
+    for setting in servers {
+        let id = ServerId(key_number(&setting)?);
+        if let Some((_, other)) = lines.get(&id) {
+            return Err(setting.error(format!("has the same id as {other}; change one")));
+        }
+        lines.insert(id, (ServerLine::read(&setting)?, setting));
+    }
+    Ok(lines)
+}
+
+fn read_id(myid: &Path, lines: &Lines, standalone: bool) -> Result<ServerId, ConfigError> {
+    let error = |problem: String| ConfigError::new(myid.display(), problem);
+    let fix = "write the N of this server's server.N line in it";
+    if let Ok(false) = myid.try_exists() {
+        let only = lines.keys().next().copied().unwrap_or(ServerId(1));
+        return if standalone { Ok(only) } else { Err(error(format!("is missing; {fix}"))) };
+    }
+    let text = read_text(myid)?;
+    let first_line = text.trim().lines().next().unwrap_or_default().trim();
+    match first_line.parse().map(ServerId) {
+        Ok(id) if lines.is_empty() || lines.contains_key(&id) => Ok(id),
+        Ok(id) => Err(error(format!("says {id}, but there is no server.{id} line; {fix}"))),
+        Err(_) => Err(error(format!("holds \"{}\", not an id; {fix}", printable(first_line)))),
+    }
+}
+
+fn read_votes(
+    lines: &Lines,
+    groups: &[Setting],
+    weights: &[Setting],
+) -> Result<BTreeMap<ServerId, VotingPower>, ConfigError> {
+    let mut group_of = HashMap::new();
+    for setting in groups {
+        for id in setting.value.split(':') {
+            let id = id.trim().parse().map_err(|_| setting.expected("server ids, as in 1:2:3"))?;
+            if !lines.contains_key(&ServerId(id)) {
+                return Err(setting.error(format!("there is no server.{id} line; remove {id}")));
+            }
+            if group_of.insert(ServerId(id), key_number(setting)?).is_some() {
+                return Err(setting.error(format!("server {id} is in a group already; keep one")));
+            }
+        }
+    }
+
+    let mut votes = BTreeMap::new();
+    for (id, (_, setting)) in lines.iter().filter(|(_, (line, _))| !line.observer) {
+        let vote = match group_of.get(id) {
+            Some(&group) => VotingPower { group, ..PLAIN_VOTE },
+            None if groups.is_empty() => PLAIN_VOTE,
+            None => return Err(setting.error("is in no group; add it to a group.N line")),
+        };
+        votes.insert(*id, vote);
+    }
+
+    for setting in weights {
+        let id = ServerId(key_number(setting)?);
+        let weight = setting.number(0..=u32::MAX.into())? as u32;
+        if groups.is_empty() {
+            return Err(setting.error("weights need groups; put the voters in a group.N line"));
+        }
+        if !lines.contains_key(&id) {
+            return Err(setting.error(format!("there is no server.{id} line; remove this one")));
+        }
+        votes.entry(id).and_modify(|vote| vote.weight = weight);
+    }
+    Ok(votes)
+}
+
+fn check_addresses(lines: &Lines, own_id: ServerId) -> Result<(), ConfigError> {
+    let mut users = HashMap::new();
+    for (&id, (line, setting)) in lines {
+        if id != own_id && is_wildcard(&line.address.host) {
+            return Err(setting.error(format!(
+                "only a server's own line may say every address, and myid is {own_id}; name the \
+                 host, or correct myid"
+            )));
+        }
+        for endpoint in line.peer_endpoints() {
+            if let Some(user) = users.insert(endpoint.clone(), id) {
+                let problem = format!("server.{user} already uses {endpoint}; change the port");
+                return Err(setting.error(problem));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check_peer_type(
+    properties: &mut Properties,
+    own: Option<&(ServerLine, Setting)>,
+) -> Result<(), ConfigError> {
+    let Some(peer_type) = properties.take("peerType") else { return Ok(()) };
+    let observer = peer_type.choice(&[("participant", false), ("observer", true)])?;
+    if observer != own.is_some_and(|(line, _)| line.observer) {
+        properties.warnings.push(format!("{peer_type}: overridden by this server's server.N line"));
+    }
+    Ok(())
+}
+
+fn read_peer_ports(
+    properties: &mut Properties,
+    own: Option<&(ServerLine, Setting)>,
+) -> Result<Option<PeerAddress>, ConfigError> {
+    let everywhere = properties.get("quorumListenOnAllIPs", Setting::boolean)?.unwrap_or(false);
+    let opted_out = properties.get("zab.peerSecurity", |it| it.choice(&[("none", ())]))?.is_some();
+    let Some((line, setting)) = own else { return Ok(None) };
+
+    let mut address = line.address.clone();
+    if everywhere {
+        address.host = Endpoint::ANY_HOST.into();
+    }
+    if !is_loopback(&address.host) && !opted_out {
+        return Err(setting.error(format!(
+            "the peer ports would listen on {}, and peers do not authenticate, so whoever reaches \
+             them can change any data; if the network is trusted, set zab.peerSecurity=none",
+            address.host
+        )));
+    }
+    Ok(Some(address))
+}

@@ -1,0 +1,137 @@
+//! The verdict on settings that no feature took: refused, ignored, or unknown.
+//!
+//! In the tables, a final `*` stands for any ending.
+
+use super::ConfigError;
+use super::properties::{Properties, Setting, printable};
+
+/// Features that we lack and whose absence would expose data or break a promise: the key, the one
+/// value (if any) that leaves the feature off, and the feature.
+const REFUSED: &[(&str, Option<&str>, &str)] = &[
+    ("sslQuorum", Some("false"), "TLS between peers"),
+    ("portUnification", Some("false"), "TLS between peers"),
+    ("zab.clusterSecretFile", None, "TLS between peers"),
+    ("quorum.auth.enableSasl", Some("false"), "SASL between peers"),
+    ("quorum.auth.learnerRequireSasl", Some("false"), "SASL between peers"),
+    ("quorum.auth.serverRequireSasl", Some("false"), "SASL between peers"),
+    ("secureClientPort*", None, "TLS for clients"),
+    ("client.portUnification", Some("false"), "TLS for clients"),
+    ("sessionRequireClientSASLAuth", Some("false"), "SASL for clients"),
+    ("java.security.auth.login.config", None, "SASL from a JAAS file"),
+    ("enforce.auth.enabled", Some("false"), "enforced authentication"),
+    ("ensembleAuthName", None, "checking the ensemble's name"),
+    ("DigestAuthenticationProvider.enabled", Some("true"), "turning the digest scheme off"),
+    ("DigestAuthenticationProvider.digestAlg", Some("SHA1"), "another digest algorithm"),
+    ("admin.forceHttps", Some("false"), "HTTPS"),
+    ("admin.portUnification", Some("false"), "HTTPS"),
+    ("admin.needClientAuth", Some("false"), "HTTPS"),
+    ("metricsProvider.httpsPort", None, "HTTPS"),
+    ("metricsProvider.ssl.*", None, "HTTPS"),
+    ("audit.enable", Some("false"), "the audit log"),
+    ("enforceQuota", Some("false"), "enforcing quotas"),
+    ("extendedTypesEnabled", Some("false"), "creating TTL nodes"),
+    ("readonlymode.enabled", Some("false"), "read-only mode"),
+    ("maxCnxns", Some("0"), "a limit on all connections together"),
+    ("leaderServes", Some("yes"), "a leader that takes no clients"),
+    ("oraclePath", None, "an oracle quorum"),
+    ("electionAlg", Some("3"), "another election algorithm"),
+];
+
+/// Harmless, but not what the operator expects: the key, its quiet value, and what happens instead.
+const SURPRISING: &[(&str, Option<&str>, &str)] = &[
+    ("forceSync", Some("yes"), "every write is synced before it is acknowledged"),
+    ("reconfigEnabled", Some("false"), "reconfig requests are refused"),
+    ("localSessionsEnabled", Some("false"), "every session is global"),
+    ("requireClientAuthScheme", None, "clients need not authenticate, nor would they in ZooKeeper"),
+];
+
+/// They tune Java's implementation, or only qualify a feature that [`REFUSED`] keeps off.
+#[rustfmt::skip]
+const IGNORED: &[&str] = &[
+    "-D*", "admin.*", "allowSaslFailedClients", "audit.*", "authProvider.*", "autopurge.*",
+    "client.certReload", "clientCnxnSocket", "clientPortListenBacklog", "closeSessionTxn.enabled",
+    "cnxTimeout", "commitLogCount", "commitProcessor.*", "connectToLearnerMasterLimit",
+    "connection_throttle_*", "datadir.autocreate", "db.autocreate", "digest.enabled",
+    "electionPortBindRetry", "enforce.auth.schemes", "fastleader.*", "fips-mode", "flushDelay",
+    "fsync.warningthresholdms", "globalOutstandingLimit", "jmx.*", "jute.maxbuffer.extrasize",
+    "jvm.pause.*", "kerberos.*", "largeRequest*", "leader.*", "learner.*",
+    "localSessionsUpgradingEnabled", "log.*", "maxBatchSize", "maxGetChildrenResponseCacheSize",
+    "maxResponseCacheSize", "maxWriteQueuePollTime", "metricsProvider.*", "multiAddress.*",
+    "netty.*", "nio.*", "observer.*", "observerMasterPort", "preAllocSize", "quorum.auth.*",
+    "quorum.cnxn.threads.size", "request_*", "root.logger", "sasl.*", "serverCnxnFactory",
+    "snapCount", "snapSizeLimitInKb", "snapshot.*", "snapshotSizeFactor", "ssl.*",
+    "sslQuorumReloadCertFiles", "superUser*", "syncEnabled", "tcpKeepAlive", "txnLogSizeLimitInKb",
+    "watchManagerName", "X509AuthenticationProvider.*", "znode.container.*",
+];
+
+/// The keys that are read, as suggestions for a misspelt one.
+#[rustfmt::skip]
+pub(super) const READ: &[&str] = &[
+    "4lw.commands.whitelist", "DigestAuthenticationProvider.superDigest", "admin.enableServer",
+    "admin.serverAddress", "admin.serverPort", "clientPort", "clientPortAddress", "dataDir",
+    "dataLogDir", "dynamicConfigFile", "group.N", "initLimit", "jute.maxbuffer", "maxClientCnxns",
+    "maxSessionTimeout", "metricsProvider.className", "metricsProvider.httpHost",
+    "metricsProvider.httpPort", "minSessionTimeout", "peerType", "quorumListenOnAllIPs",
+    "server.N", "skipACL", "standaloneEnabled", "syncLimit", "tickTime", "weight.N",
+    "zab.heartbeatMs", "zab.logStore", "zab.peerSecurity", "zab.peerTimeoutMs",
+    "zab.snapshotEntries", "zab.transport",
+];
+
+/// Adds warnings, and returns the keys that were ignored.
+pub(super) fn judge(properties: &mut Properties) -> Result<Vec<String>, ConfigError> {
+    let mut ignored = Vec::new();
+    for setting in properties.take_prefixed("") {
+        let key = setting.key.as_str();
+        if let Some(&(_, off, feature)) = REFUSED.iter().find(|row| matches(row.0, key)) {
+            if !is_set_to(&setting, off) {
+                return Err(unsupported(&setting, feature));
+            }
+        } else if let Some(&(_, quiet, instead)) = SURPRISING.iter().find(|row| row.0 == key) {
+            if !is_set_to(&setting, quiet) {
+                properties.warnings.push(format!("{setting}: has no effect; {instead}"));
+            }
+        } else if key.starts_with("authProvider.") && !is_stock_provider(&setting.value) {
+            return Err(unsupported(&setting, "a Java authentication plug-in"));
+        } else if IGNORED.iter().any(|pattern| matches(pattern, key)) {
+            ignored.push(printable(key));
+        } else if key.to_lowercase().starts_with("zab.") {
+            let (_, nearest) = nearest(key, READ.iter().filter(|known| known.starts_with("zab.")));
+            return Err(setting.error(format!("no such setting; did you mean {nearest}?")));
+        } else {
+            properties.warnings.push(match nearest(key, READ.iter()) {
+                (..=2, nearest) => {
+                    format!("{setting}: unknown, so ignored; did you mean {nearest}?")
+                }
+                _ => format!("{setting}: unknown, so ignored"),
+            });
+        }
+    }
+    Ok(ignored)
+}
+
+fn unsupported(setting: &Setting, feature: &str) -> ConfigError {
+    setting.error(format!("{feature} is not supported; remove the setting to run without it"))
+}
+
+fn matches(pattern: &str, key: &str) -> bool {
+    pattern.strip_suffix('*').map_or(pattern == key, |prefix| key.starts_with(prefix))
+}
+
+fn is_set_to(setting: &Setting, value: Option<&str>) -> bool {
+    value.is_some_and(|value| setting.value.eq_ignore_ascii_case(value))
+}
+
+/// These only offer a scheme. Without TLS or a JAAS file, nobody could use one that we lack.
+fn is_stock_provider(class: &str) -> bool {
+    let scheme = class
+        .strip_prefix("org.apache.zookeeper.server.auth.")
+        .and_then(|name| name.strip_suffix("AuthenticationProvider"));
+    matches!(scheme, Some("SASL" | "X509" | "Digest" | "IP"))
+}
+
+/// The closest of the `known` keys, after its distance in edits.
+fn nearest(key: &str, known: impl Iterator<Item = &'static &'static str>) -> (usize, &'static str) {
+    let key = printable(key).to_lowercase();
+    let distances = known.map(|known| (strsim::osa_distance(&key, &known.to_lowercase()), *known));
+    distances.min().expect("some keys are known")
+}
