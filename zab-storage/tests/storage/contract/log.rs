@@ -1,0 +1,179 @@
+use zab_core::{Batch, LogState, LogStore, StorageError, Zxid};
+
+use crate::samples::{batch, batches, record};
+
+type Outcome = Result<(), StorageError>;
+
+/// Opens an empty log, and fills it with durable batches of these sizes.
+async fn filled<L: LogStore>(
+    open: &impl Fn() -> L,
+    sizes: impl IntoIterator<Item = usize>,
+) -> Result<(L, Vec<Batch>), StorageError> {
+    let (log, written) = (open(), batches(Zxid::ZERO, 1, sizes));
+    log.save_record(record(1, 1)).await?;
+    append_durably(&log, &written).await?;
+    Ok((log, written))
+}
+
+async fn append_durably(log: &impl LogStore, batches: &[Batch]) -> Outcome {
+    for batch in batches {
+        log.append(batch.clone(), Zxid::ZERO).await?;
+    }
+    let last = batches.last().map_or(Zxid::ZERO, Batch::last);
+    assert_eq!(log.durable(last).await?, last);
+    Ok(())
+}
+
+async fn reopen<L: LogStore>(log: L, open: &impl Fn() -> L) -> Result<L, StorageError> {
+    log.close(Zxid::ZERO).await?;
+    Ok(open())
+}
+
+/// Checks that exactly `expected` follows `after`, both now and after a restart.
+async fn assert_holds<L: LogStore>(
+    mut log: L,
+    open: &impl Fn() -> L,
+    after: Zxid,
+    expected: &[Batch],
+) -> Outcome {
+    for _ in 0..2 {
+        let mut found = Vec::new();
+        while let last = found.last().map_or(after, Batch::last)
+            && last < log.state().await?.last
+        {
+            let more = log.read(last, 1 << 20).await?;
+            assert!(!more.is_empty(), "nothing follows {last}");
+            found.extend(more);
+        }
+        assert_eq!(found, expected);
+        log = reopen(log, open).await?;
+    }
+    Ok(())
+}
+
+pub async fn a_new_log_is_empty<L: LogStore>(open: impl Fn() -> L) -> Outcome {
+    let log = reopen(open(), &open).await?;
+    assert_eq!(log.state().await?, LogState::default());
+    assert_eq!(log.read(Zxid::ZERO, 1).await?, []);
+    Ok(())
+}
+
+pub async fn batches_of_any_size_come_back_in_order<L: LogStore>(open: impl Fn() -> L) -> Outcome {
+    let (log, written) = filled(&open, (0..600).chain([4096, 300_000, 5 << 20, 1])).await?;
+    assert_holds(log, &open, Zxid::ZERO, &written).await
+}
+
+pub async fn a_read_starts_anywhere_and_keeps_to_its_budget<L: LogStore>(
+    open: impl Fn() -> L,
+) -> Outcome {
+    let (log, mut written) = filled(&open, [20_000; 50]).await?;
+    written.push(batch(Zxid::new(1, 100), 3, 10));
+    append_durably(&log, &written[50..]).await?;
+    for (position, batch) in written.iter().enumerate() {
+        let inside = Zxid { counter: batch.last().counter - 1, ..batch.last() };
+        assert_eq!(log.read(batch.prev(), 0).await?, written[position..=position]);
+        assert_eq!(log.read(inside, 1).await?, written[position..=position]);
+    }
+    assert_eq!(log.read(Zxid::new(2, 7), usize::MAX).await?, written[50..]);
+    assert_eq!(log.read(Zxid::new(9, 9), usize::MAX).await?, []);
+    let count = log.read(Zxid::ZERO, 200_000).await?.len();
+    assert!((5..=20).contains(&count), "{count} batches for a budget of ten");
+    Ok(())
+}
+
+pub async fn a_gap_is_refused_and_harms_nothing<L: LogStore>(open: impl Fn() -> L) -> Outcome {
+    let (log, mut written) = filled(&open, [10; 2]).await?;
+    for prev in [Zxid::new(1, 2), Zxid::new(1, 6)] {
+        let refused = log.append(batch(prev, 1, 10), Zxid::ZERO).await;
+        assert!(matches!(refused, Err(StorageError::Gap { .. })), "{refused:?}");
+    }
+    written.push(batch(Zxid::new(1, 4), 1, 10));
+    append_durably(&log, &written[2..]).await?;
+    assert_holds(log, &open, Zxid::ZERO, &written).await
+}
+
+pub async fn truncated_batches_stay_gone<L: LogStore>(open: impl Fn() -> L) -> Outcome {
+    let (log, mut written) = filled(&open, [100; 10]).await?;
+    for (kept, epoch) in [(10, 2), (4, 3), (0, 4), (1, 5)] {
+        written.truncate(kept);
+        let last = written.last().map_or(Zxid::ZERO, Batch::last);
+        log.truncate(last).await?;
+        assert_eq!(log.state().await?.last, last);
+        written.extend(batches(last, epoch, [100; 2]));
+        append_durably(&log, &written[kept..]).await?;
+    }
+    assert_holds(log, &open, Zxid::ZERO, &written).await
+}
+
+pub async fn only_a_batch_boundary_can_be_a_cut<L: LogStore>(open: impl Fn() -> L) -> Outcome {
+    let (log, written) = filled(&open, [100; 3]).await?;
+    for cut in [Zxid::new(0, 5), Zxid::new(1, 3), Zxid::new(1, 8)] {
+        let refused = log.truncate(cut).await;
+        assert!(matches!(refused, Err(StorageError::NotHeld(at)) if at == cut), "{refused:?}");
+    }
+    assert_holds(log, &open, Zxid::ZERO, &written).await
+}
+
+pub async fn compaction_keeps_all_that_follows<L: LogStore>(open: impl Fn() -> L) -> Outcome {
+    let (log, written) = filled(&open, [100; 10]).await?;
+    log.compact(written[5].last()).await?;
+    log.compact(written[2].last()).await?;
+    let base = log.state().await?.base;
+    let dropped = written.iter().position(|batch| batch.prev() == base).unwrap();
+    assert!(dropped <= 6, "{dropped} batches were dropped");
+    assert_holds(log, &open, base, &written[dropped..]).await
+}
+
+pub async fn a_reset_log_continues_from_its_base<L: LogStore>(open: impl Fn() -> L) -> Outcome {
+    let (log, _) = filled(&open, [100; 3]).await?;
+    let base = Zxid::new(4, 40);
+    log.reset(base).await?;
+    let log = reopen(log, &open).await?;
+    let state = log.state().await?;
+    assert_eq!((state.base, state.last, state.record), (base, base, Some(record(1, 1))));
+    assert!(matches!(log.read(Zxid::ZERO, 1).await, Err(StorageError::NotHeld(_))));
+    assert!(matches!(log.truncate(Zxid::new(1, 2)).await, Err(StorageError::NotHeld(_))));
+    let written = batches(base, 4, [100; 2]);
+    append_durably(&log, &written).await?;
+    assert_holds(log, &open, base, &written).await
+}
+
+pub async fn the_last_record_is_kept<L: LogStore>(open: impl Fn() -> L) -> Outcome {
+    let mut log = open();
+    for record in [record(1, 0), record(2, 0), record(2, 5)] {
+        log.save_record(record.clone()).await?;
+        log = reopen(log, &open).await?;
+        assert_eq!(log.state().await?.record, Some(record));
+    }
+    Ok(())
+}
+
+pub async fn the_commit_hint_is_the_highest_within_the_log<L: LogStore>(
+    open: impl Fn() -> L,
+) -> Outcome {
+    let (log, written) = filled(&open, [10; 2]).await?;
+    let later = batches(written[1].last(), 1, [10; 2]);
+    log.append(later[0].clone(), written[1].last()).await?;
+    log.append(later[1].clone(), written[0].last()).await?;
+    let log = reopen(log, &open).await?;
+    assert_eq!(log.state().await?.committed, written[1].last());
+    log.close(Zxid::new(9, 9)).await?;
+    assert_eq!(open().state().await?.committed, later[1].last());
+    Ok(())
+}
+
+pub async fn closing_saves_queued_batches_and_ends_all_use<L: LogStore>(
+    open: impl Fn() -> L,
+) -> Outcome {
+    let (log, _) = filled(&open, []).await?;
+    let written = batches(Zxid::ZERO, 1, [1000; 51]);
+    for batch in &written[..50] {
+        log.append(batch.clone(), Zxid::ZERO).await?;
+    }
+    log.close(Zxid::ZERO).await?;
+    assert!(matches!(log.append(written[50].clone(), Zxid::ZERO).await, Err(StorageError::Closed)));
+    assert!(matches!(log.durable(written[50].last()).await, Err(StorageError::Closed)));
+    assert!(matches!(log.read(Zxid::ZERO, 1).await, Err(StorageError::Closed)));
+    assert!(matches!(log.reset(Zxid::ZERO).await, Err(StorageError::Closed)));
+    assert_holds(open(), &open, Zxid::ZERO, &written[..50]).await
+}

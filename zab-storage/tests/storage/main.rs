@@ -1,0 +1,4 @@
+//! The stores, tested through their public interface.
+
+mod contract;
+mod samples;
