@@ -3,6 +3,8 @@
 mod directory;
 mod envelope;
 mod os;
+#[cfg(feature = "simulation")]
+mod simulated;
 
 use std::io;
 use std::path::Path;
@@ -10,6 +12,8 @@ use std::path::Path;
 pub(crate) use directory::{Directory, NamedFile};
 pub(crate) use envelope::Envelope;
 pub use os::OsDisk;
+#[cfg(feature = "simulation")]
+pub use simulated::SimulatedDisk;
 
 /// The unit that a power cut cannot tear: it is left either old or new.
 pub const SECTOR_BYTES: usize = 512;

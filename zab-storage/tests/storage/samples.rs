@@ -1,8 +1,14 @@
-//! Things to store.
+//! Things to store, and places to store them.
 
+use std::path::Path;
+use std::sync::Arc;
+
+use zab_core::StorageError;
 use zab_core::{
     Batch, BatchBuilder, Epoch, Founding, Incarnation, Member, Peer, Record, ServerId, Zxid,
 };
+use zab_storage::disk::SimulatedDisk;
+use zab_storage::log::{Log, LogOptions};
 
 /// Bytes that differ with the seed.
 pub fn noise(seed: u64, length: usize) -> Vec<u8> {
@@ -40,4 +46,19 @@ pub fn record(cluster: u64, epoch: u32) -> Record {
         accepted_epoch: Epoch(epoch),
         ..Record::blank(Peer { id: ServerId(1), incarnation: Incarnation(7) })
     }
+}
+
+/// Where stores live on a simulated disk.
+pub const DIR: &str = "/zab";
+
+/// Segments so small that a short history fills many, and the same seed on every opening.
+pub const OPTIONS: LogOptions = LogOptions { segment_bytes: 12 << 10, seed: 1 };
+
+pub fn open_log(disk: &SimulatedDisk) -> Result<Log, StorageError> {
+    Log::open(Arc::new(disk.clone()), Path::new(DIR), OPTIONS)
+}
+
+/// All that the log holds durably.
+pub fn read_all(log: &Log) -> Result<Vec<Batch>, StorageError> {
+    log.reader().read(log.reader().state()?.base, usize::MAX)
 }
