@@ -4,6 +4,7 @@
 //! manifest. A cut never makes room for new frames in place, where the old ones could come back: it
 //! starts a new segment.
 
+mod block_buffer;
 mod frame;
 mod manifest;
 mod pool;
@@ -20,7 +21,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use zab_core::{Batch, Record, StorageError, Zxid};
 
-use crate::disk::{BLOCK_BYTES, Directory, Disk};
+use crate::disk::{Directory, Disk};
 use manifest::Manifest;
 pub use pool::Garbage;
 use pool::Pool;
@@ -297,9 +298,4 @@ fn next_frame(batches: &[Batch]) -> (usize, usize) {
         (count, body_bytes) = (count + 1, body_bytes + bytes);
     }
     (count, body_bytes)
-}
-
-/// How far into `memory` its first block boundary lies.
-fn to_block_boundary(memory: &[u8]) -> usize {
-    memory.as_ptr().addr().wrapping_neg() % BLOCK_BYTES
 }

@@ -1,8 +1,11 @@
 //! Reads frames from a segment, through a window of whole, aligned blocks.
 
-use bytes::{Bytes, BytesMut};
+use std::sync::Arc;
+
+use bytes::Bytes;
 use zab_core::{Batch, ClusterId, FormatError, StorageError};
 
+use super::block_buffer::BlockBuffer;
 use super::frame::{self, FrameHeader};
 use super::segment::{self, Segment};
 use crate::disk::{BLOCK_BYTES, Caching, Directory, NamedFile, SECTOR_BYTES};
@@ -24,8 +27,16 @@ pub(super) struct SegmentReader {
     window_bytes: usize,
     window_offset: u64,
     window: Bytes,
-    /// All the memory that the window lies in.
-    allocation: Bytes,
+    /// The memory behind the window, and behind the batches that were read from it.
+    memory: Option<Arc<BlockBuffer>>,
+}
+
+struct SharedMemory(Arc<BlockBuffer>);
+
+impl AsRef<[u8]> for SharedMemory {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
 }
 
 impl SegmentReader {
@@ -45,8 +56,8 @@ impl SegmentReader {
         if size < length {
             return Err(file.damaged(format!("it ends at byte {size} of {length}")));
         }
-        let (window, allocation) = Default::default();
-        Ok(Self { file, salt, limit, window_bytes, window_offset: 0, window, allocation })
+        let (window, memory) = Default::default();
+        Ok(Self { file, salt, limit, window_bytes, window_offset: 0, window, memory })
     }
 
     pub fn check_header(
@@ -121,14 +132,13 @@ impl SegmentReader {
         let bytes = bytes.next_multiple_of(BLOCK_BYTES);
         self.window = Bytes::new();
         // The memory is used again unless a batch still points into it.
-        let mut memory = match std::mem::take(&mut self.allocation).try_into_mut() {
-            Ok(memory) if memory.len() >= bytes + BLOCK_BYTES => memory,
-            _ => BytesMut::zeroed(bytes + BLOCK_BYTES),
+        let mut memory = match self.memory.take().and_then(Arc::into_inner) {
+            Some(memory) if memory.len() >= bytes => memory,
+            _ => BlockBuffer::new(bytes, self.file.path())?,
         };
-        let start = super::to_block_boundary(&memory);
-        self.file.read_at(&mut memory[start..start + bytes], self.window_offset)?;
-        self.allocation = memory.freeze();
-        self.window = self.allocation.slice(start..start + bytes);
+        self.file.read_at(&mut memory[..bytes], self.window_offset)?;
+        let memory = self.memory.insert(Arc::new(memory)).clone();
+        self.window = Bytes::from_owner(SharedMemory(memory)).slice(..bytes);
         Ok(())
     }
 }

@@ -2,11 +2,10 @@
 
 use zab_core::{Batch, StorageError, Zxid};
 
+use super::block_buffer::{BlockBuffer, HUGE_PAGE_BYTES};
 use super::frame::FrameHeader;
 use super::segment::{FIRST_FRAME, Segment};
 use crate::disk::{BLOCK_BYTES, NamedFile, SECTOR_BYTES};
-
-const BUFFER_BYTES: u64 = 1 << 20;
 
 // A sync costs twice as much when the file system must also record newly used blocks. So a small
 // write that reaches unused blocks takes zeros along, and spares the writes after it. For large
@@ -36,9 +35,9 @@ impl SegmentWriter {
         allocated: u64,
     ) -> Result<Self, StorageError> {
         let Segment { salt, length, .. } = *segment;
-        let mut buffer = BlockBuffer::new(BUFFER_BYTES.min(length) as usize);
-        buffer.blocks()[..header.len()].copy_from_slice(header);
-        file.write_at(&buffer.blocks()[..BLOCK_BYTES], 0)?;
+        let mut buffer = BlockBuffer::new(ZERO_AHEAD_BYTES, file.path())?;
+        buffer[..header.len()].copy_from_slice(header);
+        file.write_at(&buffer[..BLOCK_BYTES], 0)?;
         file.sync()?;
         let (synced, buffer_offset) = (FIRST_FRAME, FIRST_FRAME);
         Ok(Self { file, salt, length, allocated, synced, buffer, buffer_offset, filled: 0 })
@@ -56,6 +55,14 @@ impl SegmentWriter {
     /// Adds a frame, for which there must be room. Some of it may stay in memory until a flush.
     pub fn push_frame(&mut self, batches: &[Batch], committed: Zxid) -> Result<(), StorageError> {
         let header = FrameHeader::new(batches, self.synced, committed);
+        // Only a busy log is worth the memory.
+        if self.filled + header.body_bytes > SMALL_WRITE_BYTES
+            && self.buffer.len() < HUGE_PAGE_BYTES
+        {
+            let mut larger = BlockBuffer::new(HUGE_PAGE_BYTES, self.file.path())?;
+            larger[..self.filled].copy_from_slice(&self.buffer[..self.filled]);
+            self.buffer = larger;
+        }
         self.push(&header.encode(self.salt, self.end()))?;
         for batch in batches {
             self.push(&(batch.bytes().len() as u32).to_le_bytes())?;
@@ -67,7 +74,7 @@ impl SegmentWriter {
 
     fn push(&mut self, mut bytes: &[u8]) -> Result<(), StorageError> {
         loop {
-            let free = &mut self.buffer.blocks()[self.filled..];
+            let free = &mut self.buffer[self.filled..];
             let (now, later) = bytes.split_at(bytes.len().min(free.len()));
             free[..now.len()].copy_from_slice(now);
             self.filled += now.len();
@@ -92,7 +99,7 @@ impl SegmentWriter {
     /// Writes the buffer, padded with zeros to `bytes`, and keeps its last block if that is partly
     /// filled. Writing those sectors again cannot harm them: torn or not, they hold the same bytes.
     fn write_buffer(&mut self, bytes: usize) -> Result<(), StorageError> {
-        let blocks = &mut self.buffer.blocks()[..bytes];
+        let blocks = &mut self.buffer[..bytes];
         blocks[self.filled..].fill(0);
         self.file.write_at(blocks, self.buffer_offset)?;
         self.allocated = self.allocated.max(self.buffer_offset + bytes as u64);
@@ -110,19 +117,5 @@ impl SegmentWriter {
             self.synced = self.end();
         }
         Ok(())
-    }
-}
-
-/// Memory that starts on a block boundary.
-struct BlockBuffer(Vec<u8>);
-
-impl BlockBuffer {
-    fn new(bytes: usize) -> Self {
-        Self(vec![0; bytes + BLOCK_BYTES])
-    }
-
-    fn blocks(&mut self) -> &mut [u8] {
-        let (start, bytes) = (super::to_block_boundary(&self.0), self.0.len() - BLOCK_BYTES);
-        &mut self.0[start..start + bytes]
     }
 }
