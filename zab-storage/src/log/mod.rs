@@ -135,7 +135,7 @@ impl Log {
         self.is_sealed
     }
 
-    /// Syncs and seals. Each write seals the groups synced before it, so only an idle log needs this.
+    /// Syncs and seals. A write seals the groups synced before it, so this is for an idle log.
     pub fn seal(&mut self) -> Result<(), StorageError> {
         let manifest = self.synced_manifest()?;
         self.switch_to(manifest)

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use zab_core::{Batch, StorageError, Zxid};
+use zab_core::{Batch, BatchBuilder, StorageError, Zxid};
 use zab_storage::disk::{Access, Caching, Disk, File, SimulatedDisk};
 use zab_storage::log::Log;
 
@@ -97,6 +97,22 @@ fn a_torn_group_is_cut_at_its_first_bad_frame_whatever_follows() {
     let (path, offset) = frame_of(&disk, &torn[1]);
     overwrite(&disk, path).write_at(&[0; 512], offset).unwrap();
     assert_eq!(read_all(&open_log(&disk).unwrap()).unwrap(), [&written, &torn[..1]].concat());
+}
+
+#[test]
+fn a_stale_batch_is_not_taken_for_the_one_written_over_it() {
+    let (disk, mut log, written) = sample(1);
+    let [new, stale] = [b"newer", b"stale"].map(|change| {
+        let mut builder = BatchBuilder::new(written[5].last(), Zxid::new(2, 1), 0);
+        builder.push(None, |_, out| out.extend(change));
+        [builder.finish()]
+    });
+    log.write(&new, Zxid::ZERO).unwrap();
+    drop(log);
+    let (path, offset) = frame_of(&disk, &new[0]);
+    // Past the frame's header and the batch's length.
+    overwrite(&disk, path).write_at(stale[0].bytes(), offset + 40).unwrap();
+    assert_eq!(read_all(&open_log(&disk).unwrap()).unwrap(), written);
 }
 
 #[test]

@@ -54,7 +54,7 @@ impl SimulatedDisk {
 
     /// Keeps any subset of the unsynced sectors and directory changes, and releases the locks.
     ///
-    /// To cut the power in the middle of a store's call, stop it with [`fail_after`](Self::fail_after).
+    /// To cut the power within a call, stop that with [`fail_after`](Self::fail_after).
     pub fn lose_power(&self) {
         let state = &mut *self.0.lock();
         for change in std::mem::take(&mut state.unsynced) {
@@ -67,7 +67,7 @@ impl SimulatedDisk {
         state.locks.clear();
     }
 
-    /// Releases the locks. Unsynced writes stay in the page cache, and so may what a failed sync lost.
+    /// Releases the locks. Unsynced writes stay cached, and so may what a failed sync lost.
     pub fn kill_process(&self) {
         let state = &mut *self.0.lock();
         state.names.values().filter(|_| state.rng.bool()).for_each(|inode| inode.lock().evict());
