@@ -1,4 +1,6 @@
 //! Protocol scenarios, real-process tests and benchmarks.
 
+pub mod benchmark;
 pub mod client;
+pub mod load;
 pub mod process;

@@ -1,14 +1,15 @@
 //! The common requests as plain calls.
 
 use std::collections::BTreeMap;
+use std::mem::take;
 
-use super::{ANY_VERSION, Client, CreateMode, Error, Request, Result, Stat, code};
+use super::{ANY_VERSION, Client, CreateMode, Error, Fields, Reply, Request, Result, Stat, code};
 
 /// Every node's data and stat, by path.
 pub type Tree = BTreeMap<String, (Vec<u8>, Stat)>;
 
 /// Few enough requests that the socket buffers hold them while the server waits for us to read.
-const WALK_WINDOW: usize = 100;
+const WINDOW: usize = 100;
 
 /// To set a watch or give a version, pass a [`Request`] to [`Client::call`].
 impl Client {
@@ -63,22 +64,35 @@ impl Client {
         self.call(&Request::close_session()).map(drop)
     }
 
+    /// Pipelines `requests` and returns the bodies of their replies. Fails if any of them does.
+    pub fn call_all(&mut self, requests: impl IntoIterator<Item = Request>) -> Result<Vec<Fields>> {
+        let mut replies = Vec::new();
+        let mut sent = 0;
+        for request in requests {
+            self.send(&request)?;
+            sent += 1;
+            if sent >= WINDOW {
+                replies.push(self.receive()?);
+            }
+        }
+        while replies.len() < sent {
+            replies.push(self.receive()?);
+        }
+        replies.into_iter().map(Reply::body).collect()
+    }
+
     /// Syncs, then reads `root` and every node under it. Fails if one is deleted meanwhile.
     pub fn walk(&mut self, root: &str) -> Result<Tree> {
         self.sync()?;
         let mut tree = Tree::new();
-        let mut unread = vec![root.to_owned()];
-        while !unread.is_empty() {
-            let window = unread.split_off(unread.len().saturating_sub(WALK_WINDOW));
-            for path in &window {
-                self.send(&Request::get_data(path, false))?;
-                self.send(&Request::get_children(path, false))?;
-            }
-            for path in window {
-                let mut node = self.receive()?.body()?;
-                let children = self.receive()?.body()?.strings()?;
+        let mut level = vec![root.to_owned()];
+        while !level.is_empty() {
+            let nodes = self.call_all(level.iter().map(|path| Request::get_data(path, false)))?;
+            let lists =
+                self.call_all(level.iter().map(|path| Request::get_children(path, false)))?;
+            for ((path, mut node), mut list) in take(&mut level).into_iter().zip(nodes).zip(lists) {
                 let parent = path.trim_end_matches('/');
-                unread.extend(children.iter().map(|name| format!("{parent}/{name}")));
+                level.extend(list.strings()?.iter().map(|name| format!("{parent}/{name}")));
                 tree.insert(path, (node.buffer()?, node.stat()?));
             }
         }
