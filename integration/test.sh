@@ -1,0 +1,17 @@
+#!/usr/bin/env bash
+# Every check and every test, including those that need Java or Python.
+
+# shellcheck source=integration/setup.sh
+source "$(dirname "$0")/setup.sh"
+need_linker
+need_zookeeper
+need_python
+
+set -x
+cargo fmt --all --check
+ruff format --check .
+ruff check .
+find . \( -name target -o -name tests -o -name '.?*' \) -prune -o -name '*.py' -print0 |
+    xargs --null --no-run-if-empty mypy --strict
+cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+cargo test --locked --workspace --all-features --no-fail-fast -- --include-ignored
