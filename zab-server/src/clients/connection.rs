@@ -1,0 +1,209 @@
+//! One client's connection, as bytes in and bytes out.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::task::Waker;
+
+use bytes::{Buf, BytesMut};
+use zab_core::Requests;
+
+use super::Service;
+use super::conversation::{Conversation, Phase};
+use super::fault::Fault;
+use super::inbox::{Inbox, LENGTH_BYTES, first_frame};
+use super::intake::{Barrier, Intake, Pass, Wait};
+use super::outbox::Outbox;
+use super::queries::View;
+use super::registry::Handle;
+use super::service::Shared;
+use super::watches::LazyWatches;
+use crate::tree::Credentials;
+
+/// Answers a four-letter word, or returns `None` if the bytes are not one.
+pub type Words = dyn Fn([u8; 4]) -> Option<String> + Send + Sync;
+
+/// A client's connection, with no socket. Dropping it closes it, and leaves its session alive.
+///
+/// Its driver repeats these steps until it [`is_finished`](Self::is_finished), and sleeps only
+/// after a round in which none of them did anything:
+///
+/// 1. [`register`](Self::register) a waker.
+/// 2. Append what has arrived to the [`input`](Self::input).
+/// 3. Call [`process`](Self::process).
+/// 4. Submit what [`take_requests`](Self::take_requests) returns, in order, and run a barrier if
+///    [`take_barrier`](Self::take_barrier) says so.
+/// 5. Send the [`output`](Self::output).
+pub struct Connection {
+    shared: Arc<Shared>,
+    conversation: Handle,
+    inbox: Inbox,
+    intake: Intake,
+    /// Taken from the conversation, so that sending holds no lock.
+    sending: Outbox,
+}
+
+impl Service {
+    /// Admits a connection from `client`, unless that address has too many.
+    pub fn connect(&self, client: SocketAddr) -> Option<Connection> {
+        let shared = self.shared.clone();
+        let (now, limit) = (shared.environment.now(), shared.settings.max_connections_per_address);
+        let mut registry = shared.registry.lock();
+        if limit != 0 && registry.connections_from(client.ip()) >= limit {
+            drop(registry);
+            shared.faults.lock().record(now, client, Fault::TooManyConnections(limit));
+            return None;
+        }
+        let credentials = Credentials::new(client.ip(), shared.settings.skip_acl);
+        let conversation = registry.add(|id| Conversation::new(id, client, credentials, now));
+        drop(registry);
+        let (inbox, intake, sending) = (Inbox::new(), Intake::default(), Outbox::default());
+        Some(Connection { shared, conversation, inbox, intake, sending })
+    }
+}
+
+impl Connection {
+    /// Has `waker` woken, once, when the apply step or a deadline gives the connection work.
+    pub fn register(&self, waker: &Waker) {
+        match &mut self.conversation.lock().waker {
+            Some(known) => known.clone_from(waker),
+            vacant => *vacant = Some(waker.clone()),
+        }
+    }
+
+    /// Where to append the client's bytes, or `None` while it is paused.
+    pub fn input(&mut self) -> Option<&mut BytesMut> {
+        self.inbox.room(self.shared.settings.max_frame_bytes)
+    }
+
+    /// The client has closed its side. What it sent before is still carried out.
+    pub fn end_input(&mut self) {
+        self.inbox.ended = true;
+    }
+
+    /// Takes as many requests as can be taken now.
+    pub fn process(&mut self, words: &Words) {
+        let arrived = self.inbox.note_arrivals();
+        if arrived && self.inbox.start() == 0 {
+            self.answer_word(words);
+        }
+        // Writes need no tree, so a connection that only writes never waits for its lock.
+        let Self { shared, conversation, inbox, intake, .. } = self;
+        if take_frames(shared, conversation, inbox, intake, None, arrived) == Wait::Tree {
+            let tree = shared.tree.read();
+            let view = View { tree: &tree, watches: &mut LazyWatches::new(&shared.watches) };
+            take_frames(shared, conversation, inbox, intake, Some(view), arrived);
+        }
+        if std::mem::take(&mut intake.pinged) {
+            inbox.shrink();
+            conversation.lock().shrink();
+            self.sending.shrink();
+        }
+    }
+
+    /// The requests to submit to the node, if there are any.
+    pub fn take_requests(&mut self) -> Option<Requests> {
+        (!self.intake.requests.is_empty()).then(|| std::mem::take(&mut self.intake.requests))
+    }
+
+    /// Whether to start a barrier now. It covers every sync that has arrived.
+    pub fn take_barrier(&mut self) -> bool {
+        let is_wanted = self.intake.barrier == Barrier::Wanted;
+        if is_wanted {
+            self.intake.barrier = Barrier::Running(self.inbox.end());
+        }
+        is_wanted
+    }
+
+    /// That barrier has returned.
+    pub fn barrier_passed(&mut self) {
+        if let Barrier::Running(position) = self.intake.barrier {
+            (self.intake.barrier, self.intake.synced_through) = (Barrier::Idle, position);
+        }
+    }
+
+    /// The next bytes to send. Advance it by what was sent.
+    pub fn output(&mut self) -> &mut impl Buf {
+        if !self.sending.has_remaining() {
+            let mut conversation = self.conversation.lock();
+            if conversation.phase != Phase::Aborted {
+                std::mem::swap(&mut self.sending, &mut conversation.outbox);
+            }
+        }
+        &mut self.sending
+    }
+
+    /// Whether it is time to close the socket.
+    pub fn is_finished(&self) -> bool {
+        let conversation = self.conversation.lock();
+        let is_sent = !self.sending.has_remaining() && !conversation.outbox.has_remaining();
+        conversation.phase == Phase::Aborted || conversation.phase == Phase::Draining && is_sent
+    }
+
+    /// No lock may be held here: answering a word takes them all.
+    fn answer_word(&mut self, words: &Words) {
+        let Some(text) = self.inbox.bytes().first_chunk().and_then(|&word| words(word)) else {
+            return;
+        };
+        self.inbox.consume(self.inbox.bytes().len());
+        let mut conversation = self.conversation.lock();
+        conversation.outbox.tail().extend_from_slice(text.as_bytes());
+        conversation.drain();
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        let mut registry = self.shared.registry.lock();
+        let conversation = self.conversation.lock();
+        registry.remove(&conversation);
+        let (id, client, fault) = (conversation.id, conversation.client, conversation.fault);
+        drop((conversation, registry));
+
+        // Only now can the apply step no longer set a watch on its behalf.
+        self.shared.watches.lock().forget(id);
+        if let Some(fault) = fault {
+            self.shared.faults.lock().record(self.shared.environment.now(), client, fault);
+        }
+    }
+}
+
+/// Takes frames until one has to wait, and says what for.
+fn take_frames(
+    shared: &Shared,
+    conversation: &Handle,
+    inbox: &mut Inbox,
+    intake: &mut Intake,
+    view: Option<View<'_, '_>>,
+    arrived: bool,
+) -> Wait {
+    let conversation = &mut *conversation.lock();
+    let now = if inbox.bytes().is_empty() { conversation.since } else { shared.environment.now() };
+    let mut pass = Pass { shared, conversation, view, now };
+    let mut taken = 0;
+    let wait = loop {
+        let payload = match first_frame(&inbox.bytes()[taken..], shared.settings.max_frame_bytes) {
+            Ok(Some(payload)) => payload,
+            Ok(None) => break Wait::Input,
+            Err(_) if matches!(pass.conversation.phase, Phase::Draining) => break Wait::Turn,
+            // Earlier requests are answered first, so that the client learns what became of them.
+            Err(_) if !pass.conversation.is_settled() => break Wait::Turn,
+            Err(fault) => {
+                pass.conversation.fail(fault);
+                break Wait::Turn;
+            }
+        };
+        let end = taken + LENGTH_BYTES + payload.len();
+        if let Err(wait) = intake.take(&mut pass, payload, inbox.start() + end as u64) {
+            break wait;
+        }
+        pass.conversation.traffic.received += 1;
+        taken = end;
+    };
+    inbox.consume(taken);
+    conversation.heard |= arrived || taken > 0;
+    conversation.held = wait == Wait::Leader;
+    if inbox.ended && wait == Wait::Input && conversation.is_settled() {
+        conversation.drain();
+    }
+    wait
+}

@@ -1,0 +1,190 @@
+//! Telling this server's connections what a batch of committed changes means for them.
+
+use std::task::Waker;
+use std::time::Duration;
+
+use zab_core::Zxid;
+
+use super::conversation::{ConnectionId, Conversation, Phase};
+use super::fault::Fault;
+use super::queries::View;
+use super::registry::Registry;
+use super::watches::LazyWatches;
+use crate::tree::{Acl, Change, Observer, Refusal, Step, Tree, Znode};
+use crate::wire::{
+    ConnectResponse, EventKind, Malformed, Permissions, SessionId, opcode, put_buffer, reply,
+};
+
+/// Buffers that outlive a batch.
+#[derive(Debug, Default)]
+pub struct Buffers {
+    /// Of the connections that were given work. Each has one, so each is woken once.
+    pub wakers: Vec<Waker>,
+    /// The current write's results, as a multi would report them. Its events must go out first.
+    results: Vec<u8>,
+}
+
+pub struct Delivery<'a> {
+    pub registry: &'a mut Registry,
+    pub watches: LazyWatches<'a>,
+    pub buffers: &'a mut Buffers,
+    pub now: Duration,
+    /// Of the current change.
+    pub zxid: Zxid,
+    /// Whether the current change answers a request made here.
+    pub is_local: bool,
+}
+
+impl Delivery<'_> {
+    /// Applies the current change, and queues its events and its reply.
+    #[inline]
+    pub fn deliver(&mut self, tree: &mut Tree, bytes: &[u8]) -> Result<(), Malformed> {
+        let (change, zxid) = (Change::decode(bytes)?, self.zxid);
+        self.buffers.results.clear();
+        tree.apply(zxid, &change, self)?;
+        match change {
+            Change::Written { session, .. } => {
+                self.complete(tree, session, |out, xid, opcode, results| {
+                    reply::success(out, xid, zxid, |out| {
+                        if opcode == opcode::MULTI {
+                            out.extend_from_slice(results);
+                            reply::multi_end(out);
+                        } else {
+                            out.extend_from_slice(&results[reply::MULTI_STEP_BYTES..]);
+                        }
+                    });
+                });
+            }
+            Change::Failed { session, error, steps: 0, .. } => {
+                self.complete(tree, session, |out, xid, _, _| {
+                    reply::failure(out, xid, zxid, error)
+                });
+            }
+            Change::Failed { session, error, step, steps } => {
+                self.complete(tree, session, |out, xid, _, _| {
+                    reply::success(out, xid, zxid, |out| {
+                        reply::multi_failure(out, step, steps, error);
+                    });
+                });
+            }
+            Change::Closed { session, expired } => {
+                if expired {
+                    tracing::debug!("session {session} expired");
+                } else {
+                    self.complete(tree, session, |out, xid, _, _| {
+                        reply::success(out, xid, zxid, |_| {});
+                    });
+                }
+                self.detach(session);
+            }
+            Change::Attached { token, session, timeout_ms, password } => {
+                self.detach(session);
+                self.answer_handshake(token, Ok(ConnectResponse { timeout_ms, session, password }));
+            }
+            Change::Refused { token, refusal } => self.answer_handshake(token, Err(refusal)),
+            Change::Void => {}
+        }
+        Ok(())
+    }
+
+    /// A write from any connection but the session's latest is void, so the session finds it.
+    #[inline]
+    fn complete(
+        &mut self,
+        tree: &Tree,
+        session: SessionId,
+        reply: impl FnOnce(&mut Vec<u8>, i32, i32, &[u8]),
+    ) {
+        if self.is_local
+            && let Some(handle) = self.registry.by_session.get(&session)
+        {
+            let mut conversation = handle.lock();
+            let view = &mut View { tree, watches: &mut self.watches };
+            conversation.complete_write(view, self.now, |out, xid, opcode| {
+                reply(out, xid, opcode, &self.buffers.results);
+            });
+            self.buffers.wake_later(&mut conversation);
+        }
+    }
+
+    /// Shuts the session's connection, if it has one here.
+    fn detach(&mut self, session: SessionId) {
+        if let Some(handle) = self.registry.by_session.remove(&session) {
+            let mut conversation = handle.lock();
+            conversation.session = None;
+            conversation.drain();
+            self.buffers.wake_later(&mut conversation);
+        }
+    }
+
+    fn answer_handshake(&mut self, token: u64, outcome: Result<ConnectResponse, Refusal>) {
+        let handle = self.registry.get(ConnectionId(token)).filter(|_| self.is_local).cloned();
+        let Some(handle) = handle else { return };
+        let mut conversation = handle.lock();
+        let Phase::Attaching { with_read_only_flag } = conversation.phase else { return };
+        match outcome {
+            Ok(response @ ConnectResponse { timeout_ms, session, .. }) => {
+                response.encode(with_read_only_flag, conversation.outbox.tail());
+                let timeout = Duration::from_millis(timeout_ms.into());
+                conversation.phase = Phase::Attached { session, attachment: self.zxid, timeout };
+                (conversation.session, conversation.heard) = (Some(session), true);
+                self.registry.by_session.insert(session, handle.clone());
+            }
+            Err(Refusal::Expired) => {
+                ConnectResponse::default().encode(with_read_only_flag, conversation.outbox.tail());
+                conversation.drain();
+            }
+            Err(Refusal::Ahead) => conversation.fail(Fault::Ahead(self.zxid)),
+        }
+        let latency = self.now.saturating_sub(conversation.since);
+        conversation.traffic.count_reply(latency);
+        self.buffers.wake_later(&mut conversation);
+    }
+}
+
+impl Observer for Delivery<'_> {
+    #[inline]
+    fn on_event(&mut self, kind: EventKind, path: &[u8], acl: &Acl) {
+        let watchers = self.watches.get().fire(kind, path);
+        for handle in watchers.iter().filter_map(|&id| self.registry.get(id)) {
+            let mut watcher = handle.lock();
+            if watcher.is_attached()
+                && acl.allows(Permissions::READ, watcher.credentials.identities())
+            {
+                reply::event(watcher.outbox.tail(), self.zxid, kind, path);
+                watcher.traffic.events += 1;
+                self.buffers.wake_later(&mut watcher);
+            }
+        }
+    }
+
+    #[inline]
+    fn on_step(&mut self, step: &Step<'_>, node: Option<&Znode>) {
+        if !self.is_local {
+            return;
+        }
+        let (opcode, path, stat_of) = match *step {
+            Step::Create { path, with_stat: false, .. } => (opcode::CREATE, Some(path), None),
+            Step::Create { path, with_stat: true, .. } => (opcode::CREATE2, Some(path), node),
+            Step::Delete { .. } => (opcode::DELETE, None, None),
+            Step::SetData { .. } => (opcode::SET_DATA, None, node),
+            Step::SetAcl { .. } => (opcode::SET_ACL, None, node),
+            Step::Check => (opcode::CHECK, None, None),
+        };
+        let out = &mut self.buffers.results;
+        reply::multi_step(out, opcode);
+        if let Some(path) = path {
+            put_buffer(out, path);
+        }
+        if let Some(node) = stat_of {
+            node.stat().encode(out);
+        }
+    }
+}
+
+impl Buffers {
+    #[inline]
+    fn wake_later(&mut self, conversation: &mut Conversation) {
+        self.wakers.extend(conversation.waker.take());
+    }
+}

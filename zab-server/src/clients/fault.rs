@@ -1,0 +1,59 @@
+//! Why the server ended a connection, and saying so.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use zab_core::Zxid;
+
+/// Clients can cause faults at will, so any more in one second are logged at debug level.
+const WARNINGS_PER_SECOND: u32 = 10;
+
+#[derive(Clone, Copy, Debug, Eq, PartialEq, thiserror::Error)]
+pub enum Fault {
+    #[error("its address already has {0} connections, the limit set by maxClientCnxns")]
+    TooManyConnections(usize),
+    #[error("malformed frame: its length is {length}, and jute.maxbuffer allows 0 to {limit}")]
+    FrameLength { length: i32, limit: usize },
+    #[error("malformed frame: the {0} is cut short or holds an impossible value")]
+    Malformed(&'static str),
+    #[error("it sent the unknown opcode {0}")]
+    UnknownOpcode(i32),
+    #[error("it authenticated with a scheme other than digest or ip, or with too many identities")]
+    AuthFailed,
+    #[error("it did not complete a handshake in time")]
+    SlowHandshake,
+    #[error("this server has no leader yet, or is still catching up")]
+    NotServing,
+    #[error("it has seen a zxid beyond this cluster's {0}, so it comes from another history")]
+    Ahead(Zxid),
+    #[error("it was silent for its whole session timeout")]
+    Silent,
+    #[error("no leader has confirmed this server's sessions for {0:?}")]
+    Unconfirmed(Duration),
+    #[error("it does not read its replies")]
+    Backlog,
+    #[error("its watches take more than {0} MiB")]
+    TooManyWatches(usize),
+    #[error("this server replaced its state with the leader's snapshot")]
+    Restored,
+}
+
+#[derive(Debug, Default)]
+pub struct FaultLog {
+    second: u64,
+    warnings: u32,
+}
+
+impl FaultLog {
+    pub fn record(&mut self, now: Duration, client: SocketAddr, fault: Fault) {
+        if now.as_secs() != self.second {
+            *self = Self { second: now.as_secs(), warnings: 0 };
+        }
+        if self.warnings < WARNINGS_PER_SECOND {
+            self.warnings += 1;
+            tracing::warn!("closed the connection from {client}: {fault}");
+        } else {
+            tracing::debug!("closed the connection from {client}: {fault}");
+        }
+    }
+}

@@ -1,0 +1,197 @@
+//! Taking a connection's requests, in order.
+//!
+//! Writes go to the leader at once, however many are in flight. A query is answered at once if
+//! nothing is ahead of it, and otherwise by the apply step, straight after the write ahead of it.
+//! So it sees all its session's earlier writes and none of the later ones.
+
+use std::time::Duration;
+
+use zab_core::{Requests, Zxid};
+
+use super::conversation::{Conversation, Phase};
+use super::fault::Fault;
+use super::queries::View;
+use super::service::Shared;
+use crate::tree::{Handshake, Submission};
+use crate::wire::{
+    ConnectRequest, ConnectResponse, ErrorCode, Frame, Query, Request, Write, opcode, reply,
+};
+
+/// Why a frame was left for later.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Wait {
+    /// It is not whole yet.
+    Input,
+    /// It needs the tree, which is not locked.
+    Tree,
+    /// It needs a leader: to serve at all, or to pass a barrier.
+    Leader,
+    /// Earlier requests must be answered first, or their replies sent.
+    Turn,
+}
+
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub enum Barrier {
+    #[default]
+    Idle,
+    Wanted,
+    /// It began when this much of the stream had arrived.
+    Running(u64),
+}
+
+#[derive(Debug, Default)]
+pub struct Intake {
+    pub requests: Requests,
+    pub barrier: Barrier,
+    /// Syncs that end within this much of the stream arrived before a barrier that has passed.
+    pub synced_through: u64,
+    /// Whether the last request was a ping, which clients send when they are idle.
+    pub pinged: bool,
+    closing: bool,
+}
+
+/// What is the same for all the frames taken in one go.
+pub struct Pass<'a, 'v, 'w> {
+    pub shared: &'a Shared,
+    pub conversation: &'a mut Conversation,
+    pub view: Option<View<'v, 'w>>,
+    pub now: Duration,
+}
+
+impl Intake {
+    /// Takes the frame that ends at `position` in the stream.
+    #[inline]
+    pub fn take(
+        &mut self,
+        pass: &mut Pass<'_, '_, '_>,
+        payload: &[u8],
+        position: u64,
+    ) -> Result<(), Wait> {
+        let Pass { shared, conversation, view, now } = pass;
+        let (session, attachment) = match conversation.phase {
+            Phase::Attached { session, attachment, .. } if !self.closing => (session, attachment),
+            Phase::Greeting => return self.greet(shared, conversation, payload, *now),
+            _ => return Err(Wait::Turn),
+        };
+        if !shared.is_serving() {
+            return Err(Wait::Leader);
+        }
+        if !conversation.has_room() {
+            return Err(Wait::Turn);
+        }
+        let Ok(frame @ Frame { xid, opcode, body }) = Frame::decode(payload) else {
+            if !conversation.is_settled() {
+                return Err(Wait::Turn);
+            }
+            conversation.fail(Fault::Malformed("request header"));
+            return Ok(());
+        };
+        self.pinged = opcode == opcode::PING;
+        let query = match Request::decode(opcode, body) {
+            Ok(Request::Write(write)) => {
+                let caller = conversation.credentials.identities();
+                let submission = Submission::Write { session, attachment, caller, opcode, body };
+                self.requests.push_with(|out| submission.encode(out));
+                self.closing = matches!(write, Write::CloseSession);
+                conversation.await_write(frame, *now);
+                return Ok(());
+            }
+            Ok(Request::Query(Query::Sync { .. })) if position > self.synced_through => {
+                if self.barrier == Barrier::Idle {
+                    self.barrier = Barrier::Wanted;
+                }
+                return Err(Wait::Leader);
+            }
+            Ok(Request::Query(query)) => Ok(query),
+            Err(error) if opcode != opcode::AUTH => Err(error),
+            // The rest change or end the connection, which must not affect earlier requests.
+            _ if !conversation.is_settled() => return Err(Wait::Turn),
+            Ok(Request::Auth { scheme, credential }) => {
+                authenticate(shared, conversation, xid, scheme, credential);
+                return Ok(());
+            }
+            Ok(Request::Unknown) => {
+                let error = ErrorCode::UNIMPLEMENTED;
+                reply::failure(conversation.outbox.tail(), xid, reply::NO_ZXID, error);
+                conversation.fail(Fault::UnknownOpcode(opcode));
+                return Ok(());
+            }
+            Err(_) => {
+                conversation.fail(Fault::Malformed("auth request"));
+                return Ok(());
+            }
+        };
+        let view = view.as_mut().ok_or(Wait::Tree)?;
+        if conversation.is_settled() {
+            view.answer(conversation, xid, query);
+            conversation.traffic.count_reply(Duration::ZERO);
+        } else {
+            conversation.defer(frame, query.map_or(0, |query| view.expected_bytes(query)), *now);
+        }
+        Ok(())
+    }
+
+    /// The leader decides on every handshake, so a server that lags never misjudges one.
+    fn greet(
+        &mut self,
+        shared: &Shared,
+        conversation: &mut Conversation,
+        payload: &[u8],
+        now: Duration,
+    ) -> Result<(), Wait> {
+        let Ok(request) = ConnectRequest::decode(payload) else {
+            conversation.fail(Fault::Malformed("handshake"));
+            return Ok(());
+        };
+        // One sent now would be resent much later, and take the session from its next connection.
+        if !shared.is_serving() {
+            return Err(Wait::Leader);
+        }
+        let (settings, with_read_only_flag) = (&shared.settings, request.read_only.is_some());
+        let timeout = Duration::from_millis(request.timeout_ms.try_into().unwrap_or(0))
+            .max(settings.min_session_timeout)
+            .min(settings.max_session_timeout);
+        let handshake = |password| Handshake {
+            token: conversation.id.0,
+            last_zxid_seen: request.last_zxid_seen,
+            timeout_ms: timeout.as_millis().clamp(1, i32::MAX as u128) as u32,
+            password,
+        };
+        let submission = match (request.session, request.password) {
+            (None, _) => Submission::Open {
+                handshake: handshake(shared.environment.password()),
+                server: settings.server_id.0 as u8,
+            },
+            (Some(session), Some(password)) => {
+                Submission::Resume { handshake: handshake(password), session }
+            }
+            (Some(_), None) => {
+                ConnectResponse::default().encode(with_read_only_flag, conversation.outbox.tail());
+                conversation.drain();
+                return Ok(());
+            }
+        };
+        self.requests.push_with(|out| submission.encode(out));
+        (conversation.phase, conversation.since) = (Phase::Attaching { with_read_only_flag }, now);
+        Ok(())
+    }
+}
+
+fn authenticate(
+    shared: &Shared,
+    conversation: &mut Conversation,
+    xid: i32,
+    scheme: &[u8],
+    credential: &[u8],
+) {
+    let (out, zxid) = (conversation.outbox.tail(), Zxid::ZERO);
+    let super_digest = shared.settings.super_digest.as_deref();
+    match conversation.credentials.authenticate(scheme, credential, super_digest) {
+        Ok(()) => reply::success(out, xid, zxid, |_| {}),
+        Err(error) => {
+            reply::failure(out, xid, zxid, error);
+            conversation.fail(Fault::AuthFailed);
+        }
+    }
+    conversation.traffic.count_reply(Duration::ZERO);
+}

@@ -1,0 +1,115 @@
+//! Reporting live sessions to the leader, and closing connections that are overdue.
+//!
+//! A client must learn of trouble before its session can expire and its locks pass on. A server
+//! that cannot reach a leader therefore gives up on its connections long before one could decide
+//! so, and the leader waits a peer timeout longer than it must.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Service;
+use super::conversation::{Conversation, Phase};
+use super::fault::Fault;
+use super::service::Shared;
+use crate::wire::{Reader, SessionId};
+
+const NOTE_VERSION: u8 = 1;
+
+const MAX_INTERVAL: Duration = Duration::from_millis(125);
+/// How long a connection outlives the leader's last confirmation: a third of its session's
+/// timeout, but no more than this.
+const MAX_UNCONFIRMED: Duration = Duration::from_secs(3);
+/// How long a handshake may take, and so may sending the last replies.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// A handshake is held through an election, but not for so long that the client could have found
+/// a better server.
+const PATIENCE_WITHOUT_LEADER: Duration = Duration::from_secs(2);
+
+/// Watches over one server's connections.
+///
+/// Its driver calls [`tick`](Self::tick) at every [`interval`](Self::interval), hands any note to
+/// a barrier, and calls [`confirm`](Self::confirm) when that has returned.
+pub struct Liveness {
+    shared: Arc<Shared>,
+    /// When the report in flight was made.
+    reporting: Option<Duration>,
+    /// When the last one that a leader confirmed was made.
+    confirmed: Duration,
+}
+
+impl Liveness {
+    /// A service needs exactly one.
+    pub fn new(service: &Service) -> Self {
+        Self { shared: service.shared.clone(), reporting: None, confirmed: Duration::ZERO }
+    }
+
+    /// Short enough that even the shortest session gets several reports in a third of its timeout.
+    pub fn interval(&self) -> Duration {
+        (self.shared.settings.min_session_timeout / 16)
+            .clamp(Duration::from_millis(5), MAX_INTERVAL)
+    }
+
+    /// Closes what is overdue. Returns a note, unless one is in flight or there are no sessions.
+    pub fn tick(&mut self) -> Option<Vec<u8>> {
+        let now = self.shared.environment.now();
+        let mut registry = self.shared.registry.lock();
+        let (mut alive, mut has_sessions) = (std::mem::take(&mut registry.unreported), false);
+        registry.for_each(|conversation| {
+            // A client that is waiting for us has no reason to speak.
+            let is_waiting = conversation.held || !conversation.is_settled();
+            if std::mem::take(&mut conversation.heard) || is_waiting {
+                conversation.last_heard = now;
+                alive.extend(conversation.session);
+            }
+            has_sessions |=
+                matches!(conversation.phase, Phase::Attaching { .. } | Phase::Attached { .. });
+            if let Some(fault) = self.overdue(conversation, now) {
+                conversation.abort(fault);
+                conversation.wake();
+            }
+        });
+        if self.reporting.is_some() || !has_sessions && alive.is_empty() {
+            registry.unreported = alive;
+            return None;
+        }
+        self.reporting = Some(now);
+        let ids = alive.iter().flat_map(|session| session.0.to_be_bytes());
+        Some([NOTE_VERSION].into_iter().chain(ids).collect())
+    }
+
+    /// The barrier that carried the last note has returned.
+    pub fn confirm(&mut self) {
+        self.confirmed = self.reporting.take().unwrap_or(self.confirmed);
+    }
+
+    fn overdue(&self, conversation: &Conversation, now: Duration) -> Option<Fault> {
+        let age = now.saturating_sub(conversation.since);
+        let silence = now.saturating_sub(conversation.last_heard);
+        match conversation.phase {
+            Phase::Greeting | Phase::Attaching { .. } if age >= PATIENCE => {
+                Some(Fault::SlowHandshake)
+            }
+            Phase::Greeting | Phase::Attaching { .. } => {
+                let has_asked = conversation.held || !conversation.is_settled();
+                (has_asked && !self.shared.is_serving() && age >= PATIENCE_WITHOUT_LEADER)
+                    .then_some(Fault::NotServing)
+            }
+            // Were it to speak now, the news might reach the leader too late.
+            Phase::Attached { timeout, .. } if silence >= timeout => Some(Fault::Silent),
+            Phase::Attached { timeout, .. } => {
+                // The handshake was a confirmation too.
+                let unconfirmed = age.min(now.saturating_sub(self.confirmed));
+                let limit = (timeout / 3).min(MAX_UNCONFIRMED);
+                (unconfirmed >= limit).then_some(Fault::Unconfirmed(limit))
+            }
+            Phase::Draining => (silence >= PATIENCE).then_some(Fault::Backlog),
+            Phase::Aborted => None,
+        }
+    }
+}
+
+/// The sessions that a note reports as alive.
+pub(super) fn sessions_in(note: &[u8]) -> impl Iterator<Item = SessionId> {
+    let ids = note.strip_prefix(&[NOTE_VERSION]).unwrap_or_default();
+    Reader::new(ids).elements(Reader::i64).map(SessionId)
+}

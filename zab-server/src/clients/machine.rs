@@ -1,0 +1,148 @@
+//! The service as a replicated state machine.
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use zab_core::{Change, Footprint, Requests, StateMachine, Zxid};
+
+use super::countdown::Countdown;
+use super::delivery::{Buffers, Delivery};
+use super::fault::Fault;
+use super::liveness;
+use super::service::Shared;
+use super::watches::LazyWatches;
+use crate::tree::{Lease, Preparer, Submission, Tree, TreeSnapshot};
+use crate::wire::SessionId;
+
+/// About what a node takes in a snapshot, besides its name and data.
+const NODE_OVERHEAD_BYTES: u64 = 76;
+/// Freeing a larger tree would hold up the node's task.
+const MAX_NODES_FREED_INLINE: usize = 10_000;
+
+/// The side of a [`Service`](super::Service) that its node drives.
+pub struct Machine {
+    shared: Arc<Shared>,
+    buffers: Buffers,
+    reign: Reign,
+}
+
+/// What only a leader has.
+#[derive(Default)]
+struct Reign {
+    preparer: Preparer,
+    countdown: Countdown,
+    /// The wall clock, read anew after each commit and each tick instead of for each request.
+    time: Option<i64>,
+}
+
+impl Machine {
+    pub(super) fn new(shared: Arc<Shared>) -> Self {
+        Self { shared, buffers: Buffers::default(), reign: Reign::default() }
+    }
+}
+
+impl Reign {
+    /// The extra peer timeout covers reports in flight, and a cut-off server noticing that it is.
+    fn grant(&mut self, shared: &Shared, session: SessionId, timeout_ms: u32) {
+        let timeout = Duration::from_millis(timeout_ms.into());
+        self.countdown.grant(session, timeout + shared.settings.peer_timeout);
+    }
+}
+
+impl StateMachine for Machine {
+    type Output = ();
+    type Snapshot = TreeSnapshot;
+
+    fn apply(&mut self, change: Change<'_>) {
+        self.apply_batch(std::iter::once(change), |()| {});
+    }
+
+    /// # Panics
+    /// On a change that a later release wrote. Skipping it would make this replica differ.
+    fn apply_batch<'a>(
+        &mut self,
+        changes: impl Iterator<Item = Change<'a>>,
+        mut output: impl FnMut(()),
+    ) {
+        self.reign.time = None;
+        {
+            let mut tree = self.shared.tree.write();
+            let mut delivery = Delivery {
+                registry: &mut self.shared.registry.lock(),
+                watches: LazyWatches::new(&self.shared.watches),
+                buffers: &mut self.buffers,
+                now: self.shared.environment.now(),
+                zxid: Zxid::ZERO,
+                is_local: false,
+            };
+            for Change { zxid, bytes, is_local } in changes {
+                (delivery.zxid, delivery.is_local) = (zxid, is_local);
+                assert!(
+                    delivery.deliver(&mut tree, bytes).is_ok(),
+                    "this release cannot apply the change {zxid}; run the release that wrote it"
+                );
+                output(());
+            }
+        }
+        self.buffers.wakers.drain(..).for_each(Waker::wake);
+    }
+
+    fn snapshot(&mut self) -> TreeSnapshot {
+        self.shared.tree.read().snapshot()
+    }
+
+    fn restore(&mut self, snapshot: TreeSnapshot) {
+        let restored = Tree::from(snapshot);
+        let mut tree = self.shared.tree.write();
+        let replaced = std::mem::replace(&mut *tree, restored);
+        // Their watches and writes in flight may lie within the snapshot, where we cannot see.
+        self.shared.registry.lock().for_each(|conversation| {
+            conversation.fail(Fault::Restored);
+            conversation.wake();
+        });
+        drop(tree);
+        if replaced.node_count() > MAX_NODES_FREED_INLINE {
+            // If no thread can be had, the tree is freed here after all.
+            drop(std::thread::Builder::new().spawn(move || drop(replaced)));
+        }
+    }
+
+    fn prepare(&mut self, zxid: Zxid, request: &[u8], change: &mut Vec<u8>) {
+        let Self { shared, reign, .. } = self;
+        let time = *reign.time.get_or_insert_with(|| shared.environment.unix_ms());
+        match reign.preparer.prepare(&shared.tree.read(), zxid, time, request, change) {
+            Some(Lease::Granted(session, timeout_ms)) => reign.grant(shared, session, timeout_ms),
+            Some(Lease::Ended(session)) => reign.countdown.end(session),
+            None => {}
+        }
+    }
+
+    fn start_leading(&mut self) {
+        self.reign = Reign::default();
+        for (id, session) in self.shared.tree.read().sessions() {
+            self.reign.grant(&self.shared, id, session.timeout_ms);
+        }
+    }
+
+    fn stop_leading(&mut self) {
+        self.reign = Reign::default();
+    }
+
+    fn on_leader_tick(&mut self, elapsed: Duration, requests: &mut Requests) {
+        self.reign.time = None;
+        for session in self.reign.countdown.advance(elapsed) {
+            requests.push_with(|out| Submission::Expire(session).encode(out));
+        }
+    }
+
+    fn on_note(&mut self, note: &[u8]) {
+        liveness::sessions_in(note).for_each(|session| self.reign.countdown.renew(session));
+    }
+
+    fn footprint(&self) -> Footprint {
+        let tree = self.shared.tree.read();
+        let items = tree.node_count() as u64;
+        Footprint { bytes: tree.data_bytes() + items * NODE_OVERHEAD_BYTES, items }
+    }
+}

@@ -1,0 +1,33 @@
+//! Serving ZooKeeper's clients: connections, the order of their replies, watches and sessions.
+//!
+//! A [`Connection`] answers reads from the local tree and sends writes to the leader. The
+//! [`Machine`] applies what commits and puts each reply in its connection's queue. Replies and
+//! watch events are queued only while the tree is locked, which is what orders them. [`Liveness`]
+//! tells the leader which sessions are alive.
+//!
+//! None of the three does I/O, and they take time and randomness from an [`Environment`], so a
+//! simulator can drive them. [`Service::serve`] drives them with sockets.
+
+mod connection;
+mod conversation;
+mod countdown;
+mod delivery;
+mod environment;
+mod fault;
+mod inbox;
+mod intake;
+mod liveness;
+mod machine;
+mod outbox;
+mod queries;
+mod registry;
+mod service;
+mod stats;
+mod watches;
+
+pub use connection::{Connection, Words};
+pub use environment::Environment;
+pub use liveness::Liveness;
+pub use machine::Machine;
+pub use service::{Service, Settings};
+pub use stats::Stats;

@@ -1,0 +1,156 @@
+//! Answering from the local tree.
+
+use bytes::BufMut;
+
+use super::conversation::Conversation;
+use super::watches::{LazyWatches, WatchTable};
+use crate::tree::{Tree, Znode};
+use crate::wire::{
+    ErrorCode, EventKind, Permissions, Query, SetWatches, Stat, put_buffer, put_nullable, reply,
+};
+
+/// Larger values are shared with the tree rather than copied into a reply.
+const MAX_COPIED_VALUE_BYTES: usize = 4 << 10;
+/// A guess at what each child adds to a list.
+const CHILD_BYTES: usize = 64;
+
+/// The tree and the watches, held so that reading a node and watching it is one step.
+pub struct View<'a, 'w> {
+    pub tree: &'a Tree,
+    pub watches: &'a mut LazyWatches<'w>,
+}
+
+impl<'a> View<'a, '_> {
+    /// Queues the reply to a query, or to a request that was refused when it was decoded.
+    #[inline]
+    pub fn answer(&mut self, to: &mut Conversation, xid: i32, query: Result<Query<'_>, ErrorCode>) {
+        if let Err(error) = query.and_then(|query| self.run(to, xid, query)) {
+            reply::failure(to.outbox.tail(), xid, self.tree.last_zxid(), error);
+        }
+    }
+
+    /// About how large the reply would be now, beyond what any reply takes.
+    #[inline]
+    pub fn expected_bytes(&self, query: Query<'_>) -> usize {
+        let size = |path, of: fn(&Znode) -> usize| self.tree.get(path).map_or(0, of);
+        match query {
+            Query::GetData { path, .. } => size(path, |node| node.data().map_or(0, <[u8]>::len)),
+            Query::GetChildren { path, .. } => {
+                size(path, |node| node.stat().num_children as usize * CHILD_BYTES)
+            }
+            Query::GetAcl { path } => size(path, |node| node.acl().list().0.len()),
+            Query::Exists { .. } | Query::Sync { .. } | Query::SetWatches(_) | Query::Ping => 0,
+        }
+    }
+
+    #[inline]
+    fn run(&mut self, to: &mut Conversation, xid: i32, query: Query<'_>) -> Result<(), ErrorCode> {
+        let zxid = self.tree.last_zxid();
+        match query {
+            Query::Exists { path, watch } => {
+                if path.contains(&0) {
+                    return Err(ErrorCode::BAD_ARGUMENTS);
+                }
+                let node = self.permitted(to, path, Permissions::READ);
+                if watch && !matches!(node, Err(ErrorCode::NO_AUTH)) {
+                    add_watch(&mut self.watches.get().data, to, path);
+                }
+                let stat = node?.stat();
+                reply::success(to.outbox.tail(), xid, zxid, |out| stat.encode(out));
+            }
+            Query::GetData { path, watch } => {
+                let node = self.permitted(to, path, Permissions::READ)?;
+                if watch {
+                    add_watch(&mut self.watches.get().data, to, path);
+                }
+                let length = node.data().map_or(0, <[u8]>::len);
+                let out = to.outbox.tail();
+                reply::success_header(out, xid, zxid, size_of::<i32>() + length + Stat::BYTES);
+                if length <= MAX_COPIED_VALUE_BYTES {
+                    put_nullable(out, node.data());
+                } else {
+                    out.put_i32(length as i32);
+                    to.outbox.share(node.share_data());
+                }
+                node.stat().encode(to.outbox.tail());
+            }
+            Query::GetChildren { path, watch, with_stat } => {
+                let node = self.permitted(to, path, Permissions::READ)?;
+                if watch {
+                    add_watch(&mut self.watches.get().children, to, path);
+                }
+                reply::success(to.outbox.tail(), xid, zxid, |out| {
+                    let children = self.tree.children(node);
+                    out.put_i32(children.len() as i32);
+                    children.for_each(|child| put_buffer(out, child.name()));
+                    if with_stat {
+                        node.stat().encode(out);
+                    }
+                });
+            }
+            Query::GetAcl { path } => {
+                let either = Permissions(Permissions::READ.0 | Permissions::ADMIN.0);
+                let node = self.permitted(to, path, either)?;
+                reply::success(to.outbox.tail(), xid, zxid, |out| {
+                    node.acl().encode_for(to.credentials.identities(), out);
+                    node.stat().encode(out);
+                });
+            }
+            Query::Sync { path } => {
+                reply::success(to.outbox.tail(), xid, zxid, |out| put_buffer(out, path));
+            }
+            Query::SetWatches(watches) => {
+                self.set_watches(to, watches);
+                reply::success(to.outbox.tail(), xid, zxid, |_| {});
+            }
+            Query::Ping => reply::success(to.outbox.tail(), reply::PING_XID, zxid, |_| {}),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn permitted(
+        &self,
+        caller: &Conversation,
+        path: &[u8],
+        wanted: Permissions,
+    ) -> Result<&'a Znode, ErrorCode> {
+        let node = self.tree.get(path).ok_or(ErrorCode::NO_NODE)?;
+        node.acl().require(wanted, caller.credentials.identities())?;
+        Ok(node)
+    }
+
+    /// Fires the watches whose events the client has missed, and sets the others.
+    fn set_watches(&mut self, to: &mut Conversation, request: SetWatches<'_>) {
+        let SetWatches { relative_zxid: seen, data, exist, child } = request;
+        let watches = self.watches.get();
+        let mut restore = |table: &mut WatchTable, path, missed| match missed {
+            Some(kind) => {
+                reply::event(to.outbox.tail(), reply::NO_ZXID, kind, path);
+                to.traffic.events += 1;
+            }
+            None => add_watch(table, to, path),
+        };
+        let missed = |path, kind, changed: fn(&Stat) -> _| match self.tree.get(path) {
+            Some(node) => (seen < changed(&node.stat())).then_some(kind),
+            None => Some(EventKind::Deleted),
+        };
+        for path in data.iter() {
+            restore(&mut watches.data, path, missed(path, EventKind::DataChanged, |s| s.mzxid));
+        }
+        for path in exist.iter() {
+            restore(&mut watches.data, path, self.tree.get(path).map(|_| EventKind::Created));
+        }
+        for path in child.iter() {
+            let missed = missed(path, EventKind::ChildrenChanged, |stat| stat.pzxid);
+            restore(&mut watches.children, path, missed);
+        }
+    }
+}
+
+/// A watch that cannot be set aborts the connection, so that no reply claims otherwise.
+fn add_watch(table: &mut WatchTable, watcher: &mut Conversation, path: &[u8]) {
+    if let Err(fault) = table.add(watcher.id, path) {
+        watcher.abort(fault);
+    }
+}

@@ -1,0 +1,127 @@
+//! The service, and what its parts share.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, RwLock};
+use zab_core::ServerId;
+
+use super::environment::System;
+use super::fault::FaultLog;
+use super::registry::Registry;
+use super::watches::Watches;
+use super::{Environment, Machine, Stats};
+use crate::tree::Tree;
+
+/// How clients are served.
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// Its low byte starts the id of each session opened here.
+    pub server_id: ServerId,
+    /// A client that asks for less gets this.
+    pub min_session_timeout: Duration,
+    /// A client that asks for more gets this.
+    pub max_session_timeout: Duration,
+    /// The node's peer timeout. A leader lets sessions live this much longer than their own.
+    pub peer_timeout: Duration,
+    /// `jute.maxbuffer`: the largest request. At most 32 MiB.
+    pub max_frame_bytes: usize,
+    /// `maxClientCnxns`, or 0 for no limit.
+    pub max_connections_per_address: usize,
+    /// Whether this server's clients pass every ACL check.
+    pub skip_acl: bool,
+    /// The `user:hash` of the digest identity that passes every ACL check.
+    pub super_digest: Option<String>,
+}
+
+/// ZooKeeper's service on one server. Clones are handles to the same one.
+#[derive(Clone)]
+pub struct Service {
+    pub(super) shared: Arc<Shared>,
+}
+
+/// Locks are taken in this order: tree, registry, one conversation. The watches are locked either
+/// alone or under the tree's lock, where it keeps readers and the writer apart.
+pub(super) struct Shared {
+    pub settings: Settings,
+    pub environment: Arc<dyn Environment>,
+    pub tree: RwLock<Tree>,
+    pub registry: Mutex<Registry>,
+    pub watches: Mutex<Watches>,
+    pub faults: Mutex<FaultLog>,
+    serving: AtomicBool,
+}
+
+impl Shared {
+    pub fn is_serving(&self) -> bool {
+        self.serving.load(Ordering::Acquire)
+    }
+}
+
+impl Service {
+    /// A service with an empty tree, and the state machine to start its node with.
+    pub fn new(settings: Settings) -> (Self, Machine) {
+        Self::with_environment(settings, Arc::new(System { started: Instant::now() }))
+    }
+
+    /// [`new`](Self::new), with other clocks and randomness than the system's.
+    pub fn with_environment(
+        settings: Settings,
+        environment: Arc<dyn Environment>,
+    ) -> (Self, Machine) {
+        let shared = Arc::new(Shared {
+            settings,
+            environment,
+            tree: RwLock::default(),
+            registry: Mutex::default(),
+            watches: Mutex::default(),
+            faults: Mutex::default(),
+            serving: AtomicBool::new(false),
+        });
+        (Self { shared: shared.clone() }, Machine::new(shared))
+    }
+
+    /// Follows the node's [`serving`](zab_core::Status::serving), which starts out false.
+    /// Meanwhile connections are kept, and their requests held.
+    pub fn set_serving(&self, serving: bool) {
+        let was_serving = self.shared.serving.swap(serving, Ordering::AcqRel);
+        if serving && !was_serving {
+            self.shared.registry.lock().for_each(|conversation| conversation.wake());
+        }
+    }
+
+    /// Looks at the tree. Nothing is applied until `read` returns.
+    pub fn read_tree<T>(&self, read: impl FnOnce(&Tree) -> T) -> T {
+        read(&self.shared.tree.read())
+    }
+
+    /// The current figures, at the cost of a glance at each connection.
+    pub fn stats(&self) -> Stats {
+        let mut stats = self.read_tree(|tree| Stats {
+            last_zxid: tree.last_zxid(),
+            node_count: tree.node_count() as u64 + 1,
+            ephemerals: tree.ephemeral_count() as u64,
+            approximate_data_size: tree.data_bytes(),
+            sessions: tree.sessions().len() as u64,
+            ..Stats::default()
+        });
+        stats.watches = self.shared.watches.lock().count() as u64;
+
+        let registry = self.shared.registry.lock();
+        let mut traffic = registry.past_traffic;
+        registry.for_each(|conversation| {
+            stats.connections += 1;
+            stats.outstanding += conversation.outstanding() as u64;
+            traffic.add(&conversation.traffic);
+        });
+        Stats {
+            packets_received: traffic.received,
+            packets_sent: traffic.replies + traffic.events,
+            latency_min: traffic.latency_min.unwrap_or_default(),
+            latency_avg: traffic.latency_total.div_f64(traffic.replies.max(1) as f64),
+            latency_max: traffic.latency_max,
+            ..stats
+        }
+    }
+}

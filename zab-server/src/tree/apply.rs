@@ -1,0 +1,113 @@
+//! Applying committed changes.
+
+use zab_core::Zxid;
+
+use super::{Acl, Change, Session, Step, Tree, Znode, path};
+use crate::wire::{EventKind, Malformed};
+
+/// Hears what a change does, as it does it.
+pub trait Observer {
+    /// Watches on `path` should fire, for those whom `acl` lets read.
+    fn on_event(&mut self, kind: EventKind, path: &[u8], acl: &Acl);
+
+    /// A step is done. `node` is what it created or modified.
+    fn on_step(&mut self, step: &Step<'_>, node: Option<&Znode>);
+}
+
+/// Ignores everything.
+impl Observer for () {
+    fn on_event(&mut self, _: EventKind, _: &[u8], _: &Acl) {}
+    fn on_step(&mut self, _: &Step<'_>, _: Option<&Znode>) {}
+}
+
+impl Tree {
+    /// Applies the next change of the history.
+    ///
+    /// An error means that this release did not prepare the change against this tree. The change
+    /// may then be half applied, and the tree must not be used again.
+    #[inline]
+    pub fn apply(
+        &mut self,
+        zxid: Zxid,
+        change: &Change<'_>,
+        observer: &mut impl Observer,
+    ) -> Result<(), Malformed> {
+        self.last_zxid = zxid;
+        match *change {
+            Change::Written { time, steps, .. } => {
+                for step in steps.iter() {
+                    let step = step?;
+                    let node = self.apply_step(&step, time, observer)?;
+                    observer.on_step(&step, node);
+                }
+            }
+            Change::Attached { session, timeout_ms, password, .. } => {
+                self.sessions.insert(session, Session { timeout_ms, password, attachment: zxid });
+            }
+            Change::Closed { session, .. } => {
+                for path in self.ephemerals_of(session) {
+                    self.delete(&path, observer)?;
+                }
+                self.ephemerals.remove(&session);
+                self.sessions.remove(&session);
+            }
+            Change::Failed { .. } | Change::Refused { .. } | Change::Void => {}
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn apply_step(
+        &mut self,
+        step: &Step<'_>,
+        time: i64,
+        observer: &mut impl Observer,
+    ) -> Result<Option<&Znode>, Malformed> {
+        let zxid = self.last_zxid;
+        match *step {
+            Step::Create { path, data, acl, owner, parent_creations, .. } => {
+                let (parent_path, name) = path::split(path).ok_or(Malformed)?;
+                let mut node = Znode::new(name, data);
+                node.parent = self.find(parent_path).ok_or(Malformed)?;
+                (node.czxid, node.mzxid, node.pzxid) = (zxid, zxid, zxid);
+                (node.ctime, node.mtime) = (time, time);
+                (node.acl, node.owner) = (self.acls.intern(acl), owner);
+                observer.on_event(EventKind::Created, path, &node.acl);
+                let parent = &mut self.nodes[node.parent];
+                (parent.pzxid, parent.counters.creations) = (zxid, parent_creations);
+                observer.on_event(EventKind::ChildrenChanged, parent_path, &parent.acl);
+                let slot = self.insert(node);
+                Ok(Some(&self.nodes[slot]))
+            }
+            Step::Delete { path } => self.delete(path, observer).map(|()| None),
+            Step::SetData { path, data, version } => {
+                let slot = self.find(path).ok_or(Malformed)?;
+                let node = &mut self.nodes[slot];
+                self.data_bytes -= node.contents.len() as u64;
+                node.set_data(data);
+                self.data_bytes += node.contents.len() as u64;
+                (node.mzxid, node.mtime, node.counters.version) = (zxid, time, version);
+                observer.on_event(EventKind::DataChanged, path, &node.acl);
+                Ok(Some(node))
+            }
+            Step::SetAcl { path, acl, aversion } => {
+                let slot = self.find(path).ok_or(Malformed)?;
+                let node = &mut self.nodes[slot];
+                (node.acl, node.counters.aversion) = (self.acls.intern(acl), aversion);
+                Ok(Some(node))
+            }
+            Step::Check => Ok(None),
+        }
+    }
+
+    fn delete(&mut self, path: &[u8], observer: &mut impl Observer) -> Result<(), Malformed> {
+        let (parent_path, name) = path::split(path).ok_or(Malformed)?;
+        let parent = self.find(parent_path).ok_or(Malformed)?;
+        let node = self.remove(self.index.find(&self.nodes, parent, name).ok_or(Malformed)?);
+        observer.on_event(EventKind::Deleted, path, &node.acl);
+        let parent = &mut self.nodes[parent];
+        parent.pzxid = self.last_zxid;
+        observer.on_event(EventKind::ChildrenChanged, parent_path, &parent.acl);
+        Ok(())
+    }
+}

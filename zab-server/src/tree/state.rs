@@ -1,0 +1,155 @@
+//! The tree, and reading it.
+
+use ahash::{AHashMap, AHashSet};
+use zab_core::Zxid;
+
+use super::acl::AclPool;
+use super::index::ChildIndex;
+use super::slab::{Slab, Slot};
+use super::{Znode, path};
+use crate::wire::{AclEntry, Password, Permissions, SessionId};
+
+/// What the ensemble knows of a session.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Session {
+    /// How long it outlives its client's silence.
+    pub timeout_ms: u32,
+    /// What a client must show to resume it.
+    pub password: Password,
+    /// The change that last opened or resumed it. Only that connection's writes count.
+    pub attachment: Zxid,
+}
+
+/// All the state that servers replicate.
+#[derive(Debug)]
+pub struct Tree {
+    pub(super) last_zxid: Zxid,
+    pub(super) nodes: Slab,
+    pub(super) sessions: AHashMap<SessionId, Session>,
+    // The rest follows from the above.
+    pub(super) index: ChildIndex,
+    pub(super) acls: AclPool,
+    pub(super) ephemerals: AHashMap<SessionId, AHashSet<Slot>>,
+    pub(super) ephemeral_count: usize,
+    pub(super) data_bytes: u64,
+}
+
+/// A tree with ZooKeeper's four built-in nodes.
+impl Default for Tree {
+    fn default() -> Self {
+        let mut tree = Self::with_root(Znode::new(b"", Some(b"")), 0);
+        for built_in in path::BUILT_IN {
+            let (parent, name) = path::split(built_in).expect("the path is absolute");
+            let parent = tree.find(parent).expect("parents come first");
+            let mut node = Znode { parent, ..Znode::new(name, Some(b"")) };
+            if built_in == path::CONFIG {
+                let mut acl = Vec::new();
+                AclEntry { permissions: Permissions::READ, scheme: b"world", id: b"anyone" }
+                    .encode(&mut acl);
+                (node.acl, node.counters.aversion) = (tree.acls.intern(&acl), -1);
+            }
+            tree.insert(node);
+        }
+        tree
+    }
+}
+
+impl Tree {
+    /// The last change applied.
+    pub fn last_zxid(&self) -> Zxid {
+        self.last_zxid
+    }
+
+    /// The node at `path`. As in ZooKeeper, the empty path is the root too.
+    #[inline]
+    pub fn get(&self, path: &[u8]) -> Option<&Znode> {
+        self.find(path).map(|slot| &self.nodes[slot])
+    }
+
+    /// The children of one of this tree's nodes, oldest first.
+    pub fn children<'a>(&'a self, parent: &Znode) -> impl ExactSizeIterator<Item = &'a Znode> {
+        self.nodes.children(parent)
+    }
+
+    /// The sessions, in no set order.
+    pub fn sessions(&self) -> impl ExactSizeIterator<Item = (SessionId, &Session)> {
+        self.sessions.iter().map(|(&id, session)| (id, session))
+    }
+
+    /// The session `id`, unless it has ended.
+    pub fn session(&self, id: SessionId) -> Option<&Session> {
+        self.sessions.get(&id)
+    }
+
+    /// The paths of a session's ephemeral nodes, sorted so that all servers agree on the order.
+    pub fn ephemerals_of(&self, session: SessionId) -> Vec<Vec<u8>> {
+        let slots = self.ephemerals.get(&session).into_iter().flatten();
+        let mut paths: Vec<_> = slots.map(|&slot| self.nodes.path(slot)).collect();
+        paths.sort_unstable();
+        paths
+    }
+
+    /// How many nodes there are.
+    pub fn node_count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// How many of them are ephemeral.
+    pub fn ephemeral_count(&self) -> usize {
+        self.ephemeral_count
+    }
+
+    /// The size of all names and data.
+    pub fn data_bytes(&self) -> u64 {
+        self.data_bytes
+    }
+
+    pub(super) fn with_root(root: Znode, expected_nodes: usize) -> Self {
+        Self {
+            last_zxid: Zxid::ZERO,
+            data_bytes: root.contents.len() as u64,
+            nodes: Slab::new(root),
+            sessions: AHashMap::new(),
+            index: ChildIndex::with_capacity(expected_nodes),
+            acls: AclPool::default(),
+            ephemerals: AHashMap::new(),
+            ephemeral_count: 0,
+        }
+    }
+
+    #[inline]
+    pub(super) fn find(&self, path: &[u8]) -> Option<Slot> {
+        match path {
+            b"" | path::ROOT => Some(Slot::ROOT),
+            [b'/', names @ ..] => names
+                .split(|&byte| byte == b'/')
+                .try_fold(Slot::ROOT, |parent, name| self.index.find(&self.nodes, parent, name)),
+            _ => None,
+        }
+    }
+
+    /// Adds a node under the parent that it names, which has no child of that name.
+    pub(super) fn insert(&mut self, mut node: Znode) -> Slot {
+        node.hash = self.index.hash(node.parent, node.name());
+        self.data_bytes += node.contents.len() as u64;
+        let owner = node.owner;
+        let slot = self.nodes.attach(node);
+        self.index.insert(&self.nodes, slot);
+        if owner != SessionId::default() {
+            self.ephemerals.entry(owner).or_default().insert(slot);
+            self.ephemeral_count += 1;
+        }
+        slot
+    }
+
+    pub(super) fn remove(&mut self, slot: Slot) -> Znode {
+        let node = self.nodes.detach(slot);
+        self.index.remove(node.hash, slot);
+        self.data_bytes -= node.contents.len() as u64;
+        if let Some(owned) = self.ephemerals.get_mut(&node.owner) {
+            owned.remove(&slot);
+            self.ephemeral_count -= 1;
+        }
+        node
+    }
+}

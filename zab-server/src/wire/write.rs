@@ -1,0 +1,149 @@
+//! Requests that change the tree.
+
+use super::{AclList, Malformed, Reader, opcode};
+
+/// A request that becomes one entry of the log.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Write<'a> {
+    /// One operation.
+    Single(Operation<'a>),
+    /// Several, of which all take effect or none.
+    Multi(Multi<'a>),
+    /// Ends the session and deletes its ephemeral nodes.
+    CloseSession,
+}
+
+/// One step of a write. A version of -1 matches any.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[allow(missing_docs, reason = "the fields are those of ZooKeeper's records")]
+pub enum Operation<'a> {
+    /// Creates a node.
+    Create(Create<'a>),
+    /// Deletes a node.
+    Delete { path: &'a [u8], version: i32 },
+    /// Replaces its data.
+    SetData { path: &'a [u8], data: Option<&'a [u8]>, version: i32 },
+    /// Replaces its ACL. The version is the ACL's.
+    SetAcl { path: &'a [u8], acl: AclList<'a>, version: i32 },
+    /// Within a multi, requires a version.
+    Check { path: &'a [u8], version: i32 },
+}
+
+/// Any request of the create family.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Create<'a> {
+    /// The path, before any sequence number.
+    pub path: &'a [u8],
+    /// Null and empty data differ.
+    pub data: Option<&'a [u8]>,
+    /// The ACL, not yet validated.
+    pub acl: AclList<'a>,
+    /// `None` if the flags name no mode.
+    pub mode: Option<CreateMode>,
+    /// Whether the reply includes the new node's stat.
+    pub with_stat: bool,
+}
+
+/// How long a node lives, and whether its name gets a sequence number.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[allow(missing_docs, reason = "the one field explains itself")]
+pub enum CreateMode {
+    /// Until it is deleted.
+    Persistent { sequential: bool },
+    /// As long as its session.
+    Ephemeral { sequential: bool },
+    /// Until its last child goes.
+    Container,
+    /// Until it has been left alone for a time.
+    Ttl { sequential: bool },
+}
+
+/// The operations of a multi, known to be well-formed.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct Multi<'a> {
+    entries: Reader<'a>,
+    count: u32,
+}
+
+impl<'a> Write<'a> {
+    #[inline]
+    pub(super) fn decode(opcode: i32, body: &mut Reader<'a>) -> Result<Self, Malformed> {
+        match opcode {
+            opcode::CLOSE_SESSION => Ok(Self::CloseSession),
+            opcode::MULTI => Multi::decode(body).map(Self::Multi),
+            _ => Operation::decode(opcode, body).map(Self::Single),
+        }
+    }
+}
+
+impl<'a> Operation<'a> {
+    #[inline]
+    fn decode(opcode: i32, body: &mut Reader<'a>) -> Result<Self, Malformed> {
+        use opcode::*;
+        let path = body.path()?;
+        Ok(match opcode {
+            CREATE | CREATE2 | CREATE_CONTAINER | CREATE_TTL => Self::Create(Create {
+                path,
+                data: body.nullable()?,
+                acl: AclList::decode(body)?,
+                mode: {
+                    let flags = body.i32()?;
+                    let _ttl = (opcode == CREATE_TTL).then(|| body.i64()).transpose()?;
+                    CreateMode::from_flags(flags)
+                },
+                with_stat: opcode != CREATE,
+            }),
+            DELETE => Self::Delete { path, version: body.i32()? },
+            SET_DATA => Self::SetData { path, data: body.nullable()?, version: body.i32()? },
+            SET_ACL => Self::SetAcl { path, acl: AclList::decode(body)?, version: body.i32()? },
+            CHECK => Self::Check { path, version: body.i32()? },
+            _ => return Err(Malformed),
+        })
+    }
+}
+
+impl CreateMode {
+    /// The flags are an enumeration, although the first four look like two bits.
+    fn from_flags(flags: i32) -> Option<Self> {
+        match flags {
+            0 | 2 => Some(Self::Persistent { sequential: flags == 2 }),
+            1 | 3 => Some(Self::Ephemeral { sequential: flags == 3 }),
+            4 => Some(Self::Container),
+            5 | 6 => Some(Self::Ttl { sequential: flags == 6 }),
+            _ => None,
+        }
+    }
+}
+
+impl<'a> Multi<'a> {
+    /// How many operations there are.
+    pub fn count(&self) -> u32 {
+        self.count
+    }
+
+    /// The operations, in order.
+    pub fn operations(&self) -> impl Iterator<Item = Operation<'a>> {
+        self.entries.elements(|entries| Self::next_entry(entries)?.ok_or(Malformed))
+    }
+
+    fn decode(body: &mut Reader<'a>) -> Result<Self, Malformed> {
+        let mut multi = Self { entries: *body, count: 0 };
+        while Self::next_entry(body)?.is_some() {
+            multi.count += 1;
+        }
+        Ok(multi)
+    }
+
+    fn next_entry(entries: &mut Reader<'a>) -> Result<Option<Operation<'a>>, Malformed> {
+        let (opcode, done, _error) = (entries.i32()?, entries.bool()?, entries.i32()?);
+        if done {
+            return Ok(None);
+        }
+        match Operation::decode(opcode, entries)? {
+            Operation::SetAcl { .. } | Operation::Create(Create { mode: None, .. }) => {
+                Err(Malformed)
+            }
+            operation => Ok(Some(operation)),
+        }
+    }
+}

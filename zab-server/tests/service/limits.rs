@@ -1,0 +1,121 @@
+//! Clients that misbehave, or ask too much.
+
+use bytes::Buf;
+
+use crate::client::Client;
+use crate::ensemble::{Ensemble, TIMEOUT_MS};
+use crate::requests::*;
+
+#[test]
+fn a_malformed_frame_ends_the_connection_once_earlier_writes_are_answered() {
+    let ensemble = Ensemble::new();
+    for frame in [&b"\xff\xff\xff\xff"[..], b"\x00\x10\x00\x00", b"\0\0\0\x03abc", b"ruok"] {
+        let mut client = ensemble.client(0);
+        client.send([set("/", "", -1)]);
+        client.send_bytes(frame);
+        ensemble.commit();
+        assert_eq!((client.summaries(), client.is_closed()), (vec!["reply 1".into()], true));
+    }
+}
+
+#[test]
+fn an_unknown_opcode_is_refused_and_ends_the_connection() {
+    let mut client = Ensemble::new().client(0);
+    let reply = client.call(Request::new(-10));
+    assert_eq!((reply.error, reply.zxid, client.is_closed()), (-6, -1, true));
+}
+
+#[test]
+fn a_connection_may_open_with_a_word_but_not_with_nonsense() {
+    let ensemble = Ensemble::new();
+    for (rest, answer) in [(&b"ok\n"[..], &b"imok"[..]), (b"de", b"")] {
+        let mut client = Client::new(&ensemble, 0);
+        client.send_bytes(b"ru");
+        client.send_bytes(rest);
+        assert_eq!((&client.read_bytes()[..], client.is_closed()), (answer, true));
+    }
+}
+
+#[test]
+fn a_connection_without_a_handshake_lasts_ten_seconds() {
+    let ensemble = Ensemble::new();
+    let client = Client::new(&ensemble, 0);
+    ensemble.pass_ms(9_900);
+    assert!(!client.is_closed());
+    ensemble.pass_ms(100);
+    assert!(client.is_closed());
+}
+
+#[test]
+fn an_address_gets_no_more_connections_than_its_limit() {
+    let service = Ensemble::with(|settings| settings.max_connections_per_address = 2).service(0);
+    let connect = |host| service.connect(([10, 0, 0, host], 1).into());
+    let [first, second, third, elsewhere] = [1, 1, 1, 2].map(connect);
+    assert!(second.is_some() && third.is_none() && elsewhere.is_some());
+    drop(first);
+    assert!(connect(1).is_some());
+}
+
+#[test]
+fn requests_sent_before_the_client_closed_its_side_are_carried_out() {
+    let ensemble = Ensemble::new();
+    let mut client = ensemble.client(0);
+    client.send([create("/a"), get("/a", false)]);
+    client.connection.end_input();
+    client.pump();
+    assert!(!client.is_closed());
+    ensemble.commit();
+    assert_eq!((client.replies().len(), client.is_closed()), (2, true));
+}
+
+#[test]
+fn a_length_field_alone_reserves_no_memory() {
+    let mut client = Ensemble::new().client(0);
+    client.send_bytes(&0xfffff_i32.to_be_bytes());
+    assert!(client.connection.input().unwrap().capacity() < 4 << 10);
+}
+
+#[test]
+fn a_client_that_does_not_read_is_paused_and_loses_nothing() {
+    let ensemble = Ensemble::new();
+    let mut client = ensemble.client(0);
+    client.send((0..50_000).map(|_| get("/", false)));
+    assert!(client.unsent() > 0 && client.connection.output().remaining() < 300 << 10);
+    assert!(client.replies().iter().map(|reply| reply.xid).eq(1..=50_000));
+}
+
+#[test]
+fn a_client_that_never_reads_does_not_keep_its_locks() {
+    let ensemble = Ensemble::new();
+    let mut client = ensemble.client(0);
+    client.send((0..50_000).map(|_| get("/", false)));
+    ensemble.pass_ms(2 * TIMEOUT_MS);
+    assert_eq!((client.is_closed(), ensemble.service(0).stats().sessions), (true, 0));
+}
+
+#[test]
+fn the_window_counts_writes_and_the_replies_expected_behind_them() {
+    let (ensemble, large) = (Ensemble::new(), "x".repeat(1_000_000));
+    let mut client = ensemble.client(0);
+    client.ok(create2("/large", Some(&large)));
+    for request in [set("/large", &large, -1), get("/large", false)] {
+        client.send([set("/", "", -1)].into_iter().chain(vec![request; 8]));
+        assert_eq!(ensemble.service(0).stats().outstanding, 6);
+        let mut replies = 0;
+        for _ in 0..2 {
+            ensemble.commit();
+            replies += client.replies().len();
+        }
+        assert_eq!(replies, 9);
+    }
+}
+
+#[test]
+fn reads_that_grow_without_bound_behind_a_write_end_the_connection() {
+    let ensemble = Ensemble::new();
+    let mut client = ensemble.client(0);
+    client.send([create(&format!("/{}", "n".repeat(1_000_000)))]);
+    client.send(vec![children("/", false); 1_000]);
+    ensemble.commit();
+    assert!(client.is_closed());
+}
