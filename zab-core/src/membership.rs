@@ -20,6 +20,13 @@ pub struct PeerAddress {
     pub side_port: u16,
 }
 
+impl PeerAddress {
+    /// Whether this says "listen everywhere", which is no address to give to a peer.
+    pub fn is_wildcard(&self) -> bool {
+        self.host.parse().is_ok_and(|ip: std::net::IpAddr| ip.is_unspecified())
+    }
+}
+
 /// One server's place in a [`Roster`].
 #[derive(Clone, Debug, Decode, Encode, Eq, Hash, PartialEq)]
 pub struct Member {
@@ -73,18 +80,42 @@ impl Roster {
         self.0.iter().filter(|(_, member)| member.vote.is_some()).map(|(id, _)| *id)
     }
 
+    /// The ids, roles and weights alone: what every server's configuration must agree on.
+    pub fn shape(&self) -> Self {
+        let bare = |member: &Member| Member { vote: member.vote, ..Member::observer() };
+        self.0.iter().map(|(id, member)| (*id, bare(member))).collect()
+    }
+
+    /// Whether this very incarnation is a voter.
+    pub fn has_voter(&self, peer: Peer) -> bool {
+        self.weight_of(peer).is_some()
+    }
+
+    pub(crate) fn has_weight(&self) -> bool {
+        self.0.values().any(|member| member.vote.is_some_and(|vote| vote.weight > 0))
+    }
+
     fn weight_of(&self, peer: Peer) -> Option<u32> {
         let member = self.0.get(&peer.id)?;
         member.vote.filter(|_| member.incarnation == Some(peer.incarnation)).map(|vote| vote.weight)
     }
 
     pub(crate) fn is_quorum(&self, includes: &impl Fn(Peer) -> bool) -> bool {
+        self.is_quorum_of_ids(|id, admitted| {
+            admitted.is_some_and(|incarnation| includes(Peer { id, incarnation }))
+        })
+    }
+
+    pub(crate) fn is_quorum_of_ids(
+        &self,
+        includes: impl Fn(ServerId, Option<Incarnation>) -> bool,
+    ) -> bool {
         let mut groups = BTreeMap::<u64, (u64, u64)>::new();
         for (&id, member) in &self.0 {
             let Some(vote) = member.vote.filter(|vote| vote.weight > 0) else { continue };
             let (present, total) = groups.entry(vote.group).or_default();
             *total += u64::from(vote.weight);
-            if member.incarnation.is_some_and(|incarnation| includes(Peer { id, incarnation })) {
+            if includes(id, member.incarnation) {
                 *present += u64::from(vote.weight);
             }
         }
@@ -120,7 +151,7 @@ impl Membership {
 
     /// Whether this very incarnation is a voter.
     pub fn is_voter(&self, peer: Peer) -> bool {
-        self.rosters().any(|roster| roster.weight_of(peer).is_some())
+        self.rosters().any(|roster| roster.has_voter(peer))
     }
 
     /// Whether this very incarnation may stand for election.
@@ -131,6 +162,11 @@ impl Membership {
     /// The ids of the voters. During a change, one may appear twice.
     pub fn voters(&self) -> impl Iterator<Item = ServerId> {
         self.rosters().flat_map(Roster::voters)
+    }
+
+    /// A server's place in the newest roster that lists it.
+    pub fn member(&self, id: ServerId) -> Option<&Member> {
+        self.rosters().filter_map(|roster| roster.0.get(&id)).last()
     }
 
     /// The one or two rosters.

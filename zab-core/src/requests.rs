@@ -1,27 +1,36 @@
 //! Requests on their way to the leader.
 
 use bytes::{Buf, Bytes};
+use minicbor::{Decode, Encode};
 
 use crate::{Boot, FormatError, ServerId};
 
-/// The largest request that a node accepts.
+/// The largest request, or run of [`Requests`], that a node accepts.
 pub const MAX_REQUEST_BYTES: usize = 64 << 20;
 
 /// Names a request for as long as it may be resent, so that it takes effect exactly once.
-#[derive(Clone, Copy, Debug, Eq, Hash, PartialEq)]
+#[derive(Clone, Copy, Debug, Decode, Encode, Eq, Hash, PartialEq)]
 pub struct Origin {
     /// Where the request was submitted.
+    #[n(0)]
     pub server: ServerId,
     /// During which run of that server.
+    #[n(1)]
     pub boot: Boot,
     /// Counts that run's requests from 1.
+    #[n(2)]
     pub sequence: u64,
 }
 
 impl Origin {
     /// The origin of the request submitted next.
     pub(crate) fn next(self) -> Self {
-        Self { sequence: self.sequence.wrapping_add(1), ..self }
+        self.plus(1)
+    }
+
+    /// The origin of the request submitted `count` later.
+    pub(crate) fn plus(self, count: u64) -> Self {
+        Self { sequence: self.sequence.wrapping_add(count), ..self }
     }
 }
 
@@ -30,7 +39,6 @@ impl Origin {
 pub struct Requests {
     bytes: Vec<u8>,
     count: u64,
-    largest: usize,
 }
 
 impl Requests {
@@ -41,7 +49,7 @@ impl Requests {
 
     /// Appends the request that `write` appends to the buffer.
     pub fn push_with(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
-        self.largest = self.largest.max(write_sized(&mut self.bytes, write));
+        write_sized(&mut self.bytes, write);
         self.count += 1;
     }
 
@@ -68,11 +76,7 @@ impl Requests {
     /// Forgets the requests and keeps the buffer.
     pub fn clear(&mut self) {
         self.bytes.clear();
-        (self.count, self.largest) = (0, 0);
-    }
-
-    pub(crate) fn has_oversized(&self) -> bool {
-        self.largest > MAX_REQUEST_BYTES
+        self.count = 0;
     }
 
     pub(crate) fn append(&mut self, later: Self) {
@@ -82,7 +86,6 @@ impl Requests {
         }
         self.bytes.extend_from_slice(&later.bytes);
         self.count += later.count;
-        self.largest = self.largest.max(later.largest);
     }
 
     pub(crate) fn freeze(self) -> FrozenRequests {

@@ -1,6 +1,8 @@
 //! What a server says of itself.
 
-use crate::{Epoch, ServerId};
+use std::sync::Arc;
+
+use crate::{Epoch, Membership, ServerId};
 
 /// A server's part in the ensemble at one moment.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
@@ -14,6 +16,10 @@ pub struct Status {
     pub epoch: Epoch,
     /// Whether it has caught up with an established leader and is a member.
     pub serving: bool,
+    /// The last membership that it has delivered.
+    pub membership: Arc<Membership>,
+    /// On a leader, whether it is holding requests back so as to hand over.
+    pub handing_over: bool,
     /// On a leader, the voting followers that have caught up.
     pub synced_followers: usize,
     /// On a leader, the other servers that have caught up.

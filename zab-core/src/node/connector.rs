@@ -1,0 +1,156 @@
+//! Opening connections in the background, and the handshake in which both ends name themselves.
+
+use std::collections::BTreeMap;
+use std::future::poll_fn;
+use std::io;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use minicbor::{Decode, Encode};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use super::framed::{Framed, SendQueue};
+use crate::protocol::LinkId;
+use crate::{Batch, Connection, Lane, PeerAddress, ServerId, Transport};
+
+/// Accepted connections that have not named themselves yet. Any more are closed at once.
+const MAX_HANDSHAKES: usize = 256;
+/// Bounds a dial and its handshake. It leaves time for a slow resolver.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const ACCEPT_RETRY: Duration = Duration::from_millis(100);
+
+/// The first frame in each direction. Its envelope carries the version of the peer protocol.
+#[derive(Decode, Encode)]
+struct Hello {
+    #[n(0)]
+    from: ServerId,
+    /// Whom the dialler means to reach.
+    #[n(1)]
+    to: Option<ServerId>,
+}
+
+pub(super) enum Connected {
+    Accepted(ServerId, Lane, Framed),
+    /// With the link that it is for, or `None` on the side lane.
+    Dialled(ServerId, Option<LinkId>, Option<Framed>),
+}
+
+pub(super) struct Connector {
+    me: ServerId,
+    transport: Arc<dyn Transport>,
+    listener: JoinSet<()>,
+    accepted: mpsc::Receiver<Connected>,
+    dials: JoinSet<(ServerId, Option<LinkId>, Result<Framed, String>)>,
+    /// Why each peer could not be reached last time, so that a lasting cause is logged once.
+    failures: BTreeMap<(ServerId, bool), String>,
+}
+
+impl Connector {
+    pub fn new(me: ServerId, transport: Arc<dyn Transport>) -> Self {
+        let (sender, accepted) = mpsc::channel(16);
+        let mut listener = JoinSet::new();
+        listener.spawn(listen(me, transport.clone(), sender));
+        Self { me, transport, listener, accepted, dials: JoinSet::new(), failures: BTreeMap::new() }
+    }
+
+    pub fn dial(&mut self, to: ServerId, at: Option<&PeerAddress>, link: Option<LinkId>) {
+        let (me, transport, at) = (self.me, self.transport.clone(), at.cloned());
+        let lane = if link.is_some() { Lane::Main } else { Lane::Side };
+        self.dials.spawn(async move {
+            let Some(at) = at else { return (to, link, Err("its address is unknown".into())) };
+            let attempt =
+                async { shake_hands(me, Some(to), transport.dial(to, &at, lane).await?).await };
+            let result = in_time(attempt).await.map(|(_, framed)| framed);
+            (to, link, result.map_err(|error| format!("{}: {error}", at.host.escape_debug())))
+        });
+    }
+
+    pub fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Connected> {
+        if let Poll::Ready(Some(accepted)) = self.accepted.poll_recv(cx) {
+            return Poll::Ready(accepted);
+        }
+        let Some(dialled) = ready!(self.dials.poll_join_next(cx)) else { return Poll::Pending };
+        let (peer, link, result) = dialled.expect("a dial neither panics nor is aborted");
+        let key = (peer, link.is_some());
+        match &result {
+            Ok(_) => drop(self.failures.remove(&key)),
+            Err(why) if self.failures.insert(key, why.clone()).as_ref() != Some(why) => {
+                tracing::info!("cannot reach server {peer} ({why}); will keep trying");
+            }
+            Err(_) => {}
+        }
+        Poll::Ready(Connected::Dialled(peer, link, result.ok()))
+    }
+
+    /// Returns once no task holds the transport any more, so that its ports can be bound again.
+    pub async fn shutdown(mut self) {
+        self.listener.shutdown().await;
+        self.dials.shutdown().await;
+    }
+}
+
+async fn listen(me: ServerId, transport: Arc<dyn Transport>, accepted: mpsc::Sender<Connected>) {
+    let mut handshakes = JoinSet::new();
+    let mut last_complaint = String::new();
+    let mut complain = |who: &str, error: io::Error| {
+        // Port probes connect and hang up, and a misconfigured peer tries again and again.
+        if error.kind() != io::ErrorKind::UnexpectedEof && error.to_string() != last_complaint {
+            last_complaint = error.to_string();
+            tracing::warn!("refused a peer connection from {who}: {error}");
+        }
+    };
+    loop {
+        tokio::select! {
+            connection = transport.accept() => match connection {
+                Ok(connection) if handshakes.len() < MAX_HANDSHAKES => {
+                    let (lane, remote) = (connection.lane, connection.remote.clone());
+                    let handshake = in_time(shake_hands(me, None, connection));
+                    handshakes.spawn(async move { (lane, remote, handshake.await) });
+                }
+                Ok(extra) => complain(&extra.remote, io::Error::other("too many are opening")),
+                Err(error) => {
+                    complain("the listener", error);
+                    tokio::time::sleep(ACCEPT_RETRY).await;
+                }
+            },
+            Some(Ok((lane, remote, result))) = handshakes.join_next() => match result {
+                Ok((peer, framed)) => {
+                    accepted.send(Connected::Accepted(peer, lane, framed)).await.ok();
+                }
+                Err(error) => complain(&remote, error),
+            },
+        }
+    }
+}
+
+/// Both ends speak first, so that each can say what is wrong. `dialled` is whom we meant to reach.
+async fn shake_hands(
+    me: ServerId,
+    dialled: Option<ServerId>,
+    Connection { lane, authenticated, stream, .. }: Connection,
+) -> io::Result<(ServerId, Framed)> {
+    let mut framed = Framed::new(stream, if lane == Lane::Main { Batch::MAX_BYTES } else { 0 });
+    let mut queue = SendQueue::default();
+    queue.push(&Hello { from: me, to: dialled });
+    poll_fn(|cx| framed.poll_send(cx, &mut queue)).await?;
+    let Hello { from, to } = poll_fn(|cx| framed.poll_receive(cx)).await?;
+
+    let problem = if from == me {
+        format!("it also claims to be server {me}")
+    } else if let Some(proven) = authenticated.filter(|proven| *proven != from) {
+        format!("it claims to be server {from}, but has the credentials of server {proven}")
+    } else if let Some(meant) = dialled.filter(|meant| *meant != from) {
+        format!("server {from} listens at the address of server {meant}")
+    } else if let Some(meant) = to.filter(|meant| *meant != me) {
+        format!("server {from} expects server {meant} here, but this is server {me}")
+    } else {
+        return Ok((from, framed));
+    };
+    Err(io::Error::new(io::ErrorKind::InvalidData, problem))
+}
+
+async fn in_time<T>(attempt: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    tokio::time::timeout(CONNECT_TIMEOUT, attempt).await?
+}

@@ -1,0 +1,198 @@
+//! Where an application's calls wait: first for the node's task, and then for their outcome.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::task::Waker;
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, oneshot};
+
+use super::RequestError;
+use crate::protocol::{Refusal, Replica};
+use crate::{Election, MAX_REQUEST_BYTES, Requests, Roster, ServerId, StateMachine, Status};
+
+/// How much may be submitted at one server and not yet delivered. Since every server keeps to
+/// this, the leader can always read its links: pausing one would trap ACKs behind requests.
+const WINDOW_BYTES: usize = 16 << 20;
+/// What a waiting caller costs beside its bytes.
+const CALL_BYTES: usize = 64;
+
+type Reply<T> = oneshot::Sender<Result<T, RequestError>>;
+
+pub(super) enum Command {
+    HandOver(Option<ServerId>, oneshot::Sender<Result<Status, Refusal>>),
+    Reconfigure(Roster, oneshot::Sender<Result<Status, Refusal>>),
+    Shutdown,
+}
+
+/// The callers' end. All that arrives between two turns of the node is taken as one run.
+pub(super) struct Inbox<O> {
+    /// `None` once the node has stopped.
+    arrivals: Mutex<Option<Arrivals<O>>>,
+    request_room: Semaphore,
+    /// Apart from the requests', so that a barrier never queues behind writes.
+    barrier_room: Semaphore,
+}
+
+struct Arrivals<O> {
+    requests: Requests,
+    request_room: usize,
+    /// Each with its request's place in the run, from 1.
+    proposers: Vec<(u64, Reply<O>)>,
+    barriers: Vec<(Bytes, usize, Reply<()>)>,
+    commands: Vec<Command>,
+    waker: Option<Waker>,
+}
+
+impl<O> Default for Arrivals<O> {
+    fn default() -> Self {
+        Self {
+            requests: Requests::default(),
+            request_room: 0,
+            proposers: Vec::new(),
+            barriers: Vec::new(),
+            commands: Vec::new(),
+            waker: None,
+        }
+    }
+}
+
+impl<O> Inbox<O> {
+    pub fn new() -> Self {
+        Self {
+            arrivals: Mutex::new(Some(Arrivals::default())),
+            request_room: Semaphore::new(WINDOW_BYTES),
+            barrier_room: Semaphore::new(WINDOW_BYTES),
+        }
+    }
+
+    pub async fn propose(&self, request: &[u8]) -> Result<O, RequestError> {
+        let room = reserve(&self.request_room, request.len()).await?;
+        let (reply, output) = oneshot::channel();
+        self.arrive(|arrivals| {
+            arrivals.requests.push(request);
+            arrivals.request_room += room;
+            arrivals.proposers.push((arrivals.requests.count(), reply));
+        })?;
+        output.await.unwrap_or(Err(RequestError::Stopped))
+    }
+
+    pub async fn submit(&self, requests: Requests) -> Result<(), RequestError> {
+        if requests.is_empty() {
+            return Ok(());
+        }
+        let room = reserve(&self.request_room, requests.size()).await?;
+        self.arrive(|arrivals| {
+            arrivals.requests.append(requests);
+            arrivals.request_room += room;
+        })
+    }
+
+    pub async fn barrier(&self, note: Bytes) -> Result<(), RequestError> {
+        let room = reserve(&self.barrier_room, note.len()).await?;
+        let (reply, passed) = oneshot::channel();
+        self.arrive(|arrivals| arrivals.barriers.push((note, room, reply)))?;
+        passed.await.unwrap_or(Err(RequestError::Stopped))
+    }
+
+    /// A node that has stopped drops the command, and with it the way to answer.
+    pub fn command(&self, command: Command) {
+        self.arrive(|arrivals| arrivals.commands.push(command)).ok();
+    }
+
+    fn arrive(&self, add: impl FnOnce(&mut Arrivals<O>)) -> Result<(), RequestError> {
+        let mut guard = self.arrivals.lock();
+        let arrivals = guard.as_mut().ok_or(RequestError::NotRunning)?;
+        add(arrivals);
+        let waker = arrivals.waker.take();
+        drop(guard);
+        waker.into_iter().for_each(Waker::wake);
+        Ok(())
+    }
+}
+
+/// Takes room for `bytes`. Anything larger than the window waits to have it all to itself.
+async fn reserve(window: &Semaphore, bytes: usize) -> Result<usize, RequestError> {
+    if bytes > MAX_REQUEST_BYTES {
+        return Err(RequestError::TooLarge(bytes));
+    }
+    let room = (bytes + CALL_BYTES).min(WINDOW_BYTES);
+    window.acquire_many(room as u32).await.or(Err(RequestError::NotRunning))?.forget();
+    Ok(room)
+}
+
+/// The node's end: the calls that the protocol is working on. Dropping it fails them all.
+pub(super) struct Calls<O> {
+    inbox: Arc<Inbox<O>>,
+    /// Each run's last sequence number, and the room that it holds.
+    runs: VecDeque<(u64, usize)>,
+    proposers: VecDeque<(u64, Reply<O>)>,
+    barriers: VecDeque<(u64, usize, Reply<()>)>,
+}
+
+impl<O> Calls<O> {
+    pub fn new(inbox: Arc<Inbox<O>>) -> Self {
+        Self { inbox, runs: VecDeque::new(), proposers: VecDeque::new(), barriers: VecDeque::new() }
+    }
+
+    /// Hands new requests and barriers to the replica, and returns new commands.
+    pub fn take_arrivals<M: StateMachine, E: Election>(
+        &mut self,
+        replica: &mut Replica<M, E>,
+        waker: &Waker,
+    ) -> Vec<Command> {
+        let fresh = Arrivals { waker: Some(waker.clone()), ..Arrivals::default() };
+        let arrivals = self.inbox.arrivals.lock().replace(fresh).expect("the node is running");
+        if !arrivals.requests.is_empty() {
+            let count = arrivals.requests.count();
+            let last = replica.submit(arrivals.requests);
+            self.runs.push_back((last, arrivals.request_room));
+            let numbered = |(place, reply)| (last - count + place, reply);
+            self.proposers.extend(arrivals.proposers.into_iter().map(numbered));
+        }
+        let mut latest = None;
+        for (note, room, reply) in arrivals.barriers {
+            // Callers that arrived together can share a barrier.
+            let id = latest.filter(|_| note.is_empty()).unwrap_or_else(|| replica.barrier(note));
+            latest = Some(id);
+            self.barriers.push_back((id, room, reply));
+        }
+        arrivals.commands
+    }
+
+    pub fn reply(&mut self, sequence: u64, output: O) {
+        self.fail_unanswered(sequence - 1);
+        if let Some((_, reply)) = self.proposers.pop_front_if(|(it, _)| *it == sequence) {
+            reply.send(Ok(output)).ok();
+        }
+    }
+
+    /// Completes the calls that the replica is done with, and frees their room.
+    pub fn settle<M: StateMachine, E: Election>(&mut self, replica: &Replica<M, E>) {
+        let finished = replica.finished_requests();
+        self.fail_unanswered(finished);
+        while let Some((_, room)) = self.runs.pop_front_if(|(last, _)| *last <= finished) {
+            self.inbox.request_room.add_permits(room);
+        }
+        let passed = replica.passed_barrier();
+        while let Some((_, room, reply)) = self.barriers.pop_front_if(|(id, ..)| *id <= passed) {
+            self.inbox.barrier_room.add_permits(room);
+            reply.send(Ok(())).ok();
+        }
+    }
+
+    fn fail_unanswered(&mut self, through: u64) {
+        while let Some((_, reply)) = self.proposers.pop_front_if(|(it, _)| *it <= through) {
+            reply.send(Err(RequestError::OutputLost)).ok();
+        }
+    }
+}
+
+impl<O> Drop for Calls<O> {
+    fn drop(&mut self) {
+        self.inbox.arrivals.lock().take();
+        self.inbox.request_room.close();
+        self.inbox.barrier_room.close();
+    }
+}

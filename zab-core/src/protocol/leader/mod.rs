@@ -1,0 +1,234 @@
+//! The leader's side of phases 1 to 3.
+//!
+//! This file is the leader's own progress through the phases, each step of which waits for a
+//! quorum. [`learner`] is the conversation with one peer, which may begin at any time.
+
+mod barriers;
+mod broadcast;
+mod cursor;
+mod hand_over;
+mod learner;
+mod learners;
+mod proposer;
+mod reconfiguration;
+
+use bytes::Bytes;
+
+use super::server::ServerOf;
+use super::{Departure, Fatal, FollowerInfo, LinkId, Message, PeerFault, Refusal, Report};
+use crate::{Batch, Roster, ServerId, StateMachine};
+use broadcast::Broadcast;
+use learner::Learner;
+pub(super) use learners::Learners;
+
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+pub(super) struct Leader {
+    pub learners: Learners,
+    phase: Phase,
+}
+
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+enum Phase {
+    // Phase 1: discovery.
+    AwaitingFollowers { ticks: u32 },
+    StoringPromise,
+    AwaitingPromises,
+    StoringEpoch,
+    // Phase 2: synchronization.
+    Synchronizing,
+    DeliveringHistory,
+    // Phase 3: broadcast.
+    Broadcast(Box<Broadcast>),
+}
+
+/// How far the leader's own phase lets a learner go.
+#[derive(Clone, Copy, Debug, Eq, Ord, PartialEq, PartialOrd)]
+enum Gate {
+    Closed,
+    Promise,
+    SyncVoters,
+    Serve,
+}
+
+impl Leader {
+    /// The disk must be idle, so that the leader's own rank is one that is stored.
+    pub fn start() -> Self {
+        Self { learners: Learners::default(), phase: Phase::AwaitingFollowers { ticks: 0 } }
+    }
+
+    pub fn is_broadcasting(&self) -> bool {
+        matches!(self.phase, Phase::Broadcast(_))
+    }
+
+    pub fn is_handing_over(&self) -> bool {
+        matches!(&self.phase, Phase::Broadcast(broadcast) if broadcast.hand_over.is_some())
+    }
+
+    pub fn on_follower_info<M: StateMachine>(
+        &mut self,
+        server: &mut ServerOf<M>,
+        link: LinkId,
+        from: ServerId,
+        info: FollowerInfo,
+    ) {
+        self.learners.admit(server, Learner::new(link, from, info));
+        if let Some(theirs) = info.cluster.filter(|_| info.cluster != server.record.cluster()) {
+            self.learners.close(server, link, PeerFault::ForeignCluster(theirs));
+        }
+    }
+
+    pub fn on_message<M: StateMachine>(
+        &mut self,
+        server: &mut ServerOf<M>,
+        link: LinkId,
+        message: Message,
+    ) {
+        self.learners.with(server, link, |server, learner| match (&mut self.phase, message) {
+            (Phase::Broadcast(broadcast), Message::Barrier { id, note })
+                if learner.is_serving() =>
+            {
+                broadcast.barriers.push(server, Some(link), id, &note);
+                Ok(())
+            }
+            (_, message) => learner.on_message(message),
+        });
+    }
+
+    pub fn on_log_read<M: StateMachine>(
+        &mut self,
+        server: &mut ServerOf<M>,
+        link: LinkId,
+        batches: Vec<Batch>,
+    ) {
+        self.learners.with(server, link, |server, learner| learner.on_log_read(server, batches));
+    }
+
+    pub fn on_chunk_read<M: StateMachine>(
+        &mut self,
+        server: &mut ServerOf<M>,
+        link: LinkId,
+        chunk: Option<Bytes>,
+    ) {
+        self.learners.with(server, link, |server, learner| learner.on_chunk_read(server, chunk));
+    }
+
+    pub fn on_tick<M: StateMachine>(&mut self, server: &mut ServerOf<M>) {
+        self.learners.each(server, |server, learner| {
+            let is_synced = learner.is_serving();
+            learner.watchdog.on_tick(&server.config, is_synced)
+        });
+        match &mut self.phase {
+            Phase::AwaitingFollowers { ticks } => *ticks += 1,
+            Phase::Broadcast(broadcast) => broadcast.on_tick(server, &self.learners),
+            // Learners that have synced wait for the rest, and must not think the link stalled.
+            _ => self.learners.ping(server, 0),
+        }
+    }
+
+    pub fn hand_over<M: StateMachine>(
+        &mut self,
+        server: &ServerOf<M>,
+        successor: Option<ServerId>,
+    ) -> Result<(), Refusal> {
+        let Phase::Broadcast(broadcast) = &mut self.phase else { return Err(Refusal::NotLeader) };
+        broadcast.hand_over = Some(hand_over::HandOver::to(server, &self.learners, successor)?);
+        Ok(())
+    }
+
+    pub fn reconfigure<M: StateMachine>(
+        &mut self,
+        server: &ServerOf<M>,
+        roster: Roster,
+    ) -> Result<(), Refusal> {
+        let Phase::Broadcast(broadcast) = &mut self.phase else { return Err(Refusal::NotLeader) };
+        broadcast.reconfiguration.request(server, roster)
+    }
+
+    pub fn advance<M: StateMachine>(&mut self, server: &mut ServerOf<M>) -> Result<(), Departure> {
+        while let Some(next) = self.next_phase(server)? {
+            self.phase = next;
+        }
+        if let Phase::Broadcast(broadcast) = &mut self.phase {
+            broadcast.advance(server, &mut self.learners);
+        }
+        let gate = self.gate();
+        self.learners.each(server, |server, learner| learner.advance(server, gate));
+        if !self.may_still_succeed(server) {
+            return Err(Departure::NoQuorum);
+        }
+        match &mut self.phase {
+            Phase::Broadcast(broadcast) => broadcast.conclude(server, &self.learners),
+            _ => Ok(()),
+        }
+    }
+
+    /// Takes the leader's next step, if what it waits for has happened.
+    fn next_phase<M: StateMachine>(
+        &self,
+        server: &mut ServerOf<M>,
+    ) -> Result<Option<Phase>, Fatal> {
+        let learners = &self.learners;
+        Ok(Some(match self.phase {
+            Phase::AwaitingFollowers { .. } if learners.form_quorum(server, |_| true) => {
+                let promised = learners.iter().filter_map(Learner::accepted_epoch);
+                let own = server.record.accepted_epoch.max(server.epoch_floor);
+                let highest = promised.fold(own, Ord::max);
+                server.record.accepted_epoch = highest.next().ok_or(Fatal::EpochsSpent)?;
+                server.save_record();
+                Phase::StoringPromise
+            }
+            Phase::StoringPromise if server.is_disk_idle() => Phase::AwaitingPromises,
+            // Each voter gives one fresh promise per epoch, so the epoch is now ours alone. And the
+            // quorum includes a holder of every committed entry, whom we rank with or above.
+            Phase::AwaitingPromises
+                if learners.form_quorum(server, |it| it.backs(server.rank()) == Some(true)) =>
+            {
+                server.record.current_epoch = server.record.accepted_epoch;
+                server.save_record();
+                Phase::StoringEpoch
+            }
+            Phase::StoringEpoch if server.is_disk_idle() => Phase::Synchronizing,
+            Phase::Synchronizing if learners.form_quorum(server, Learner::is_synced) => {
+                server.history.mark_committed(server.history.last());
+                Phase::DeliveringHistory
+            }
+            // Primary integrity: nothing is prepared against a state that lacks earlier epochs.
+            Phase::DeliveringHistory if server.history.delivered() == server.history.last() => {
+                server.report(Report::Established(server.record.current_epoch));
+                Phase::Broadcast(Box::new(Broadcast::start(server)))
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn gate(&self) -> Gate {
+        match self.phase {
+            Phase::AwaitingFollowers { .. } | Phase::StoringPromise => Gate::Closed,
+            Phase::AwaitingPromises | Phase::StoringEpoch => Gate::Promise,
+            Phase::Synchronizing | Phase::DeliveringHistory => Gate::SyncVoters,
+            Phase::Broadcast(_) => Gate::Serve,
+        }
+    }
+
+    /// A leader gives up as soon as its backers fall below a quorum, rather than wait out a timer.
+    fn may_still_succeed<M: StateMachine>(&self, server: &ServerOf<M>) -> bool {
+        let learners = &self.learners;
+        match self.phase {
+            Phase::AwaitingFollowers { ticks } => {
+                ticks <= server.config.ticks(server.config.peer_timeout)
+            }
+            Phase::AwaitingPromises => {
+                learners.form_quorum(server, |it| it.backs(server.rank()) != Some(false))
+            }
+            Phase::Broadcast(_) => learners.form_quorum(server, Learner::is_synced),
+            _ => learners.form_quorum(server, |_| true),
+        }
+    }
+
+    pub fn stop<M: StateMachine>(&mut self, server: &mut ServerOf<M>) {
+        self.learners.close_all(server);
+        if self.is_broadcasting() {
+            server.delivery.machine.stop_leading();
+        }
+    }
+}

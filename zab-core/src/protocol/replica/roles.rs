@@ -1,0 +1,170 @@
+//! Phase 0, and how a server moves from one role to the next.
+//!
+//! ```text
+//! Between --> Looking --> Following or Leading --> Between
+//!    `----------------------^  (after a hand-over)
+//! ```
+
+use super::{Replica, Role};
+use crate::protocol::follower::Follower;
+use crate::protocol::founding::{self, Verdict};
+use crate::protocol::leader::Leader;
+use crate::protocol::{Action, Departure, Report};
+use crate::{Candidacy, Election, ElectionOutput, ServerId, Stance, StateMachine};
+
+/// Attempts that may fail in a row before the next one waits.
+const FREE_ATTEMPTS: u32 = 2;
+const MAX_PAUSE_TICKS: u32 = 5;
+
+impl<M: StateMachine, E: Election> Replica<M, E> {
+    /// Runs the role, and any that it gives way to.
+    pub(super) fn advance_role(&mut self) {
+        loop {
+            let before = std::mem::discriminant(&self.role);
+            match self.role {
+                Role::Between { nominee, pause_ticks: 0, lost_leader }
+                    if self.server.is_disk_idle() =>
+                {
+                    match nominee {
+                        Some(nominee) => self.take_role_under(nominee),
+                        None => self.look(lost_leader),
+                    }
+                }
+                Role::Between { .. } => {}
+                Role::Looking { stands, lost_leader } => self.keep_looking(stands, lost_leader),
+                Role::Following(ref mut follower) => follower.advance(&mut self.server),
+                Role::Leading(_) => self.lead(),
+            }
+            self.run_election();
+            if self.role.is_synced() {
+                self.failed_attempts = 0;
+            }
+            if std::mem::discriminant(&self.role) == before {
+                return;
+            }
+        }
+    }
+
+    fn look(&mut self, lost_leader: Option<ServerId>) {
+        let (server, stands) = (&self.server, self.may_stand());
+        let membership = server.history.membership().clone();
+        let is_absent = |id: &_| lost_leader == Some(*id) || server.contacts.get(*id).is_none();
+        let absent = membership.voters().filter(is_absent).collect();
+        let rank = server.rank();
+        self.election.start(Candidacy { me: server.me(), rank, membership, stands, absent });
+        self.role = Role::Looking { stands, lost_leader };
+    }
+
+    /// Votes are relayed, so a best candidate that few can reach would win every time. Hence a
+    /// server stands only while it and a quorum hear each other.
+    ///
+    /// A server dropped by a change that has not committed may hold the only history that a quorum
+    /// will back, so it still stands.
+    fn may_stand(&self) -> bool {
+        let (server, me) = (&self.server, self.server.me());
+        let is_in_contact = |peer| peer == me || server.contacts.is_two_way(peer, me.id);
+        server.history.possible_memberships().any(|membership| membership.may_lead(me))
+            && server.history.membership().is_quorum(is_in_contact)
+    }
+
+    fn keep_looking(&mut self, stands: bool, lost_leader: Option<ServerId>) {
+        let server = &mut self.server;
+        match founding::decide(&server.config.roster, &server.record, &server.contacts) {
+            Verdict::Keep => {}
+            Verdict::Wait(report) => {
+                if self.last_wait.replace(report.clone()).as_ref() != Some(&report) {
+                    server.report(report);
+                }
+            }
+            Verdict::Adopt(founding) => {
+                server.report(Report::Founded(founding.cluster));
+                server.adopt(founding);
+                server.save_record();
+                self.election.settle(None);
+                self.role = Role::Between { nominee: None, pause_ticks: 0, lost_leader };
+                return self.send_beats();
+            }
+        }
+        if self.may_stand() != stands {
+            self.look(lost_leader);
+        }
+    }
+
+    /// Carries out what the election wants.
+    pub(super) fn run_election(&mut self) {
+        while let Some(output) = self.election.poll() {
+            match output {
+                ElectionOutput::Broadcast(notification) => self.notify_all(&notification),
+                ElectionOutput::Send(to, notification) => self.notify(to, notification),
+                ElectionOutput::Nominate(nominee) => {
+                    if let Role::Looking { .. } = self.role {
+                        self.take_role_under(nominee);
+                    }
+                }
+            }
+        }
+    }
+
+    fn take_role_under(&mut self, nominee: ServerId) {
+        assert!(self.server.is_disk_idle(), "a role starts from what is stored");
+        self.server.report(Report::Nominated(nominee));
+        if nominee == self.server.me().id {
+            self.role = Role::Leading(Leader::start());
+            self.announce_leadership();
+        } else {
+            let held = std::mem::take(&mut self.arrivals);
+            self.server.actions.extend(held.into_keys().map(Action::Close));
+            let link = self.new_link();
+            self.role = Role::Following(Follower::start(&mut self.server, nominee, link));
+            self.election.settle(Some(Stance::Following(nominee)));
+        }
+    }
+
+    fn lead(&mut self) {
+        let Role::Leading(leader) = &mut self.role else { return };
+        self.arrivals.retain(|link, arrival| {
+            let Some(info) = arrival.info else { return true };
+            leader.on_follower_info(&mut self.server, *link, arrival.from, info);
+            false
+        });
+        let was_broadcasting = leader.is_broadcasting();
+        match leader.advance(&mut self.server) {
+            Err(departure) => self.depart(departure),
+            Ok(()) if leader.is_broadcasting() != was_broadcasting => self.announce_leadership(),
+            Ok(()) => {}
+        }
+    }
+
+    pub(super) fn announce_leadership(&mut self) {
+        let membership = self.server.history.membership().clone();
+        let established = self.role.is_synced();
+        self.election.settle(Some(Stance::Leading { membership, established }));
+    }
+
+    /// Ends the role of leader or follower.
+    pub(super) fn depart(&mut self, departure: Departure) {
+        let was_synced = self.role.is_synced();
+        match &mut self.role {
+            Role::Following(follower) => follower.stop(&mut self.server),
+            Role::Leading(leader) => leader.stop(&mut self.server),
+            role => unreachable!("{role:?} is no role to depart from"),
+        }
+        self.election.settle(None);
+        self.failed_attempts = if was_synced { 0 } else { self.failed_attempts.saturating_add(1) };
+        // A leader that answers votes but refuses links must not be redialled in a tight loop.
+        let pause_ticks = self.failed_attempts.saturating_sub(FREE_ATTEMPTS).min(MAX_PAUSE_TICKS);
+        let (nominee, lost_leader) = match departure {
+            Departure::HandOver(nominee) => (Some(nominee), None),
+            Departure::LostLeader(leader, _) => (None, Some(leader)),
+            _ => (None, None),
+        };
+        self.role = Role::Between { nominee, pause_ticks, lost_leader };
+        match departure {
+            Departure::Fatal(fatal) => {
+                self.role = Role::Between { nominee, pause_ticks: u32::MAX, lost_leader };
+                self.server.actions.push_back(Action::Halt(fatal));
+            }
+            _ => self.server.report(Report::Departed(departure)),
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! What the protocol tells operators.
+
+use super::{Departure, PeerFault};
+use crate::{ClusterId, Epoch, Membership, ServerId, Zxid};
+
+/// Something worth a log line or a metric. Nothing depends on what the driver does with it.
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+#[non_exhaustive]
+pub enum Report {
+    /// This server is blank, and a new cluster needs every voter.
+    AwaitingFounders {
+        /// Those that it does not hear.
+        absent: Vec<ServerId>,
+        /// Those whose list of servers differs from its own.
+        differing: Vec<ServerId>,
+    },
+    /// This server is blank, but a cluster exists, so it can only be admitted by a leader.
+    AwaitingAdmission,
+    /// This server is a founder of the cluster.
+    Founded(ClusterId),
+    /// A peer belongs to another cluster, and is ignored.
+    ForeignPeer(ServerId, ClusterId),
+    /// An election, or a hand-over, has nominated this server.
+    Nominated(ServerId),
+    /// A quorum holds this leader's starting history.
+    Established(Epoch),
+    /// This learner holds its leader's history.
+    CaughtUp {
+        /// The leader.
+        leader: ServerId,
+        /// Its epoch.
+        epoch: Epoch,
+        /// How the history got here.
+        by: CatchUp,
+    },
+    /// This server has stopped leading or following.
+    Departed(Departure),
+    /// This leader has closed a learner's link.
+    LearnerDropped(ServerId, PeerFault),
+    /// This leader has proposed a batch.
+    Proposed {
+        /// Its last entry.
+        last: Zxid,
+        /// How many entries it holds.
+        count: u32,
+    },
+    /// This leader's commit point has moved.
+    Committed(Zxid),
+    /// This leader has dropped so many resent requests, which it already had.
+    Deduplicated(u64),
+    /// A membership entry has been delivered.
+    MembershipChanged(Membership),
+}
+
+/// The three ways to take a leader's history.
+#[derive(Clone, Copy, Debug, Eq, Hash, Ord, PartialEq, PartialOrd)]
+pub enum CatchUp {
+    /// By appending what was missing.
+    Diff,
+    /// By cutting a divergent tail first.
+    Trunc,
+    /// By installing a snapshot first.
+    Snap,
+}
+
+impl CatchUp {
+    /// The name in lower case, for labels.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Diff => "diff",
+            Self::Trunc => "trunc",
+            Self::Snap => "snap",
+        }
+    }
+}

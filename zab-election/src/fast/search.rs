@@ -1,0 +1,203 @@
+//! One server's search for a leader: its vote, what it has heard, and when that is enough.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+
+use zab_core::{Candidacy, Incarnation, Membership, Peer, Rank, ServerId, Stance, Vote};
+
+/// How long a quorum's choice stays open to a better vote.
+const FINALIZE_TICKS: u32 = 2;
+/// The longest pause between repeats of our notification, before jitter.
+const MAX_REPEAT_TICKS: u32 = 8;
+
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+pub(super) struct Search {
+    candidacy: Candidacy,
+    vote: Option<Vote>,
+    /// Whom each peer backs in this round.
+    received_votes: Tally,
+    /// Whom each settled peer follows, from any round.
+    out_of_election: Tally,
+    /// The peers that have themselves said that they lead.
+    claims: BTreeMap<ServerId, Claim>,
+    /// Ticks since a quorum came to hold our vote.
+    finalize_wait: Option<u32>,
+    repeat_interval: u32,
+    ticks_to_repeat: u32,
+}
+
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+struct Claim {
+    membership: Membership,
+    established: bool,
+}
+
+/// Who must hear our notification after a peer's.
+pub(super) enum Reaction {
+    None,
+    Answer,
+    TellEveryone,
+}
+
+impl Search {
+    pub fn new(candidacy: Candidacy) -> Self {
+        Self {
+            vote: own_vote(&candidacy),
+            candidacy,
+            received_votes: Tally::default(),
+            out_of_election: Tally::default(),
+            claims: BTreeMap::new(),
+            finalize_wait: None,
+            repeat_interval: 1,
+            ticks_to_repeat: 1,
+        }
+    }
+
+    pub fn stance(&self) -> Stance {
+        Stance::Looking(self.vote.clone())
+    }
+
+    pub fn stance_under(&self, nominee: ServerId) -> Stance {
+        if nominee == self.candidacy.me.id {
+            Stance::Leading { membership: self.candidacy.membership.clone(), established: false }
+        } else {
+            Stance::Following(nominee)
+        }
+    }
+
+    /// Takes the vote of a peer that is looking too. `round` compares its round with ours.
+    pub fn on_looking(&mut self, from: Peer, round: Ordering, theirs: Option<Vote>) -> Reaction {
+        self.out_of_election.record(from, None);
+        self.claims.remove(&from.id);
+        match round {
+            Ordering::Less => return Reaction::Answer,
+            Ordering::Equal => {}
+            Ordering::Greater => {
+                // Our earlier choice may be dead, so the new round starts from ourselves again.
+                self.received_votes = Tally::default();
+                self.choose(own_vote(&self.candidacy));
+            }
+        }
+        self.received_votes.record(from, theirs.as_ref().map(|vote| vote.candidate));
+        match merit(&theirs).cmp(&merit(&self.vote)) {
+            Ordering::Greater if theirs.as_ref().is_some_and(|vote| self.may_back(vote)) => {
+                self.choose(theirs);
+                Reaction::TellEveryone
+            }
+            _ if round.is_gt() => Reaction::TellEveryone,
+            Ordering::Less => Reaction::Answer,
+            _ => Reaction::None,
+        }
+    }
+
+    /// Takes the word of a peer that follows or leads.
+    pub fn on_settled(&mut self, from: Peer, same_round: bool, stance: Stance) {
+        self.claims.remove(&from.id);
+        let leader = match stance {
+            Stance::Looking(_) => None,
+            Stance::Following(leader) => Some(leader),
+            Stance::Leading { membership, established } => {
+                self.claims.insert(from.id, Claim { membership, established });
+                Some(from.id)
+            }
+        };
+        self.out_of_election.record(from, leader);
+        if same_round {
+            self.received_votes.record(from, leader);
+        }
+    }
+
+    /// Returns whether to repeat our notification.
+    pub fn on_tick(&mut self, round: u64) -> bool {
+        self.finalize_wait = self.finalize_wait.map(|ticks| ticks + 1);
+        self.ticks_to_repeat -= 1;
+        if self.ticks_to_repeat > 0 {
+            return false;
+        }
+        self.repeat_interval = (2 * self.repeat_interval).min(MAX_REPEAT_TICKS);
+        let jitter = self.candidacy.me.id.0.wrapping_add(round) % 3;
+        self.ticks_to_repeat = self.repeat_interval + jitter as u32;
+        true
+    }
+
+    /// The nominee, once the search is over.
+    pub fn decide(&mut self) -> Option<ServerId> {
+        self.existing_leader().or_else(|| self.finalized_vote())
+    }
+
+    /// A bare claim may come from a deposed leader, so it needs a quorum's backing. An established
+    /// leader steps down by itself when it stops hearing one, so its word is enough.
+    fn existing_leader(&self) -> Option<ServerId> {
+        let is_credible = |leader: ServerId, claim: &Claim| {
+            claim.established
+                || claim.membership.is_quorum(|peer| self.backs_in_this_round(peer, leader))
+                || claim.membership.is_quorum(|peer| self.out_of_election.backs(peer, leader))
+        };
+        self.claims.iter().find(|(id, claim)| is_credible(**id, claim)).map(|(id, _)| *id)
+    }
+
+    /// Our vote, once a quorum holds it and nobody is likely to bring a better one.
+    fn finalized_vote(&mut self) -> Option<ServerId> {
+        let Vote { candidate, membership, .. } = self.vote.as_ref()?;
+        let agrees = |peer| self.backs_in_this_round(peer, *candidate);
+        if self.finalize_wait.is_none() && !membership.is_quorum(agrees) {
+            return None;
+        }
+        let is_unanimous = membership.voters().all(|id| {
+            id == self.candidacy.me.id
+                || self.candidacy.absent.contains(&id)
+                || self.received_votes.choice_of(id) == Some(*candidate)
+        });
+        let waited = *self.finalize_wait.get_or_insert(0);
+        (is_unanimous || waited >= FINALIZE_TICKS).then_some(*candidate)
+    }
+
+    fn backs_in_this_round(&self, peer: Peer, candidate: ServerId) -> bool {
+        if peer == self.candidacy.me {
+            self.vote.as_ref().is_some_and(|vote| vote.candidate == candidate)
+        } else {
+            self.received_votes.backs(peer, candidate)
+        }
+    }
+
+    /// Discovery would not count our promise to a nominee ranked below us. And a vote for
+    /// ourselves that is not our own dates from before a restart.
+    fn may_back(&self, vote: &Vote) -> bool {
+        vote.rank >= self.candidacy.rank && vote.candidate != self.candidacy.me.id
+    }
+
+    fn choose(&mut self, vote: Option<Vote>) {
+        self.vote = vote;
+        self.finalize_wait = None;
+    }
+}
+
+fn own_vote(Candidacy { me, rank, membership, stands, .. }: &Candidacy) -> Option<Vote> {
+    stands.then(|| Vote { candidate: me.id, rank: *rank, membership: membership.clone() })
+}
+
+/// The one total order of votes: epoch, then zxid, then id. Any vote beats none.
+fn merit(vote: &Option<Vote>) -> Option<(Rank, ServerId)> {
+    vote.as_ref().map(|vote| (vote.rank, vote.candidate))
+}
+
+/// Each peer's latest choice of leader.
+#[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
+struct Tally(BTreeMap<ServerId, (Incarnation, ServerId)>);
+
+impl Tally {
+    fn record(&mut self, from: Peer, choice: Option<ServerId>) {
+        match choice {
+            Some(choice) => self.0.insert(from.id, (from.incarnation, choice)),
+            None => self.0.remove(&from.id),
+        };
+    }
+
+    fn choice_of(&self, id: ServerId) -> Option<ServerId> {
+        self.0.get(&id).map(|(_, choice)| *choice)
+    }
+
+    fn backs(&self, peer: Peer, candidate: ServerId) -> bool {
+        self.0.get(&peer.id) == Some(&(peer.incarnation, candidate))
+    }
+}

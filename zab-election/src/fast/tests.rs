@@ -1,0 +1,187 @@
+//! Each test plays the peers of server 1.
+
+use zab_core::{
+    Candidacy, Election, ElectionOutput, Epoch, Incarnation, Member, Membership, Notification,
+    Peer, Rank, Roster, ServerId, Stance, Vote, Zxid,
+};
+
+use super::FastLeaderElection;
+use ElectionOutput::{Broadcast, Nominate, Send};
+
+fn peer(id: u64) -> Peer {
+    Peer { id: ServerId(id), incarnation: Incarnation(id) }
+}
+
+fn membership() -> Membership {
+    let voter =
+        |id| (ServerId(id), Member { incarnation: Some(Incarnation(id)), ..Member::voter() });
+    (1..=3).map(voter).collect::<Roster>().into()
+}
+
+fn rank(epoch: u32, counter: u32) -> Rank {
+    Rank { current_epoch: Epoch(epoch), last_zxid: Zxid::new(1, counter) }
+}
+
+fn looking(round: u64, candidate: u64, rank: Rank) -> Notification {
+    let vote = Vote { candidate: ServerId(candidate), rank, membership: membership() };
+    Notification { round, stance: Stance::Looking(Some(vote)) }
+}
+
+fn following(round: u64, leader: u64) -> Notification {
+    Notification { round, stance: Stance::Following(ServerId(leader)) }
+}
+
+fn leading(round: u64, established: bool) -> Notification {
+    Notification { round, stance: Stance::Leading { membership: membership(), established } }
+}
+
+struct Server(FastLeaderElection);
+
+impl Server {
+    /// In round 1, with rank `(2, 5)`.
+    fn looking() -> Self {
+        Self::looking_with(|_| {})
+    }
+
+    fn looking_with(adjust: impl FnOnce(&mut Candidacy)) -> Self {
+        let mut candidacy = Candidacy {
+            me: peer(1),
+            rank: rank(2, 5),
+            membership: membership(),
+            stands: true,
+            absent: [].into(),
+        };
+        adjust(&mut candidacy);
+        let mut server = Self(FastLeaderElection::default());
+        server.0.start(candidacy);
+        assert!(matches!(server.outputs()[..], [Broadcast(_)]));
+        server
+    }
+
+    fn outputs(&mut self) -> Vec<ElectionOutput> {
+        std::iter::from_fn(|| self.0.poll()).collect()
+    }
+
+    fn hears(&mut self, from: u64, notification: Notification) -> Vec<ElectionOutput> {
+        self.0.on_notification(peer(from), notification);
+        self.outputs()
+    }
+
+    fn ticks(&mut self, count: u32) -> Vec<ElectionOutput> {
+        (0..count).for_each(|_| self.0.on_tick());
+        self.outputs()
+    }
+}
+
+fn nominee(outputs: Vec<ElectionOutput>) -> Option<u64> {
+    outputs.iter().find_map(|output| if let Nominate(id) = output { Some(id.0) } else { None })
+}
+
+#[test]
+fn votes_compare_by_epoch_then_zxid_then_id() {
+    for better in [rank(3, 1), rank(2, 6), rank(2, 5)] {
+        let vote = looking(1, 2, better);
+        assert_eq!(Server::looking().hears(2, vote.clone()), [Broadcast(vote)]);
+    }
+    for worse in [rank(1, 9), rank(2, 4)] {
+        let answer = Send(ServerId(2), looking(1, 1, rank(2, 5)));
+        assert_eq!(Server::looking().hears(2, looking(1, 2, worse)), [answer]);
+    }
+}
+
+#[test]
+fn a_higher_round_starts_again_from_our_own_vote() {
+    let mut server = Server::looking();
+    server.hears(3, looking(1, 3, rank(9, 9)));
+    assert_eq!(server.hears(2, looking(4, 2, rank(1, 1))), [Broadcast(looking(4, 1, rank(2, 5)))]);
+}
+
+#[test]
+fn a_lower_round_is_answered_and_not_counted() {
+    let mut server = Server::looking();
+    let answer = Send(ServerId(2), looking(1, 1, rank(2, 5)));
+    assert_eq!(server.hears(2, looking(0, 1, rank(2, 5))), [answer]);
+    assert_eq!(nominee(server.ticks(50)), None);
+}
+
+#[test]
+fn a_quorum_decides_after_the_finalize_wait() {
+    let mut server = Server::looking();
+    assert_eq!(nominee(server.hears(2, looking(1, 1, rank(2, 5)))), None);
+    assert_eq!(nominee(server.ticks(1)), None);
+    assert_eq!(nominee(server.ticks(1)), Some(1));
+}
+
+#[test]
+fn a_better_vote_cancels_the_finalize_wait() {
+    let mut server = Server::looking();
+    server.hears(2, looking(1, 1, rank(2, 5)));
+    server.ticks(1);
+    server.hears(3, looking(1, 3, rank(2, 6)));
+    assert_eq!(nominee(server.ticks(1)), None);
+    assert_eq!(nominee(server.ticks(1)), Some(3));
+}
+
+#[test]
+fn there_is_no_wait_once_all_but_the_absent_agree() {
+    let mut server = Server::looking_with(|candidacy| candidacy.absent = [ServerId(3)].into());
+    assert_eq!(nominee(server.hears(2, looking(1, 2, rank(2, 5)))), Some(2));
+}
+
+#[test]
+fn a_voter_in_another_incarnation_is_not_counted() {
+    let mut server = Server::looking();
+    let wiped = Peer { incarnation: Incarnation(99), ..peer(2) };
+    server.0.on_notification(wiped, looking(1, 1, rank(2, 5)));
+    assert_eq!(nominee(server.ticks(50)), None);
+}
+
+#[test]
+fn a_server_that_does_not_stand_backs_only_its_rank_or_better() {
+    let mut server = Server::looking_with(|candidacy| candidacy.stands = false);
+    assert_eq!(server.hears(2, looking(1, 2, rank(2, 4))), []);
+    let equal = looking(1, 3, rank(2, 5));
+    assert_eq!(server.hears(3, equal.clone()), [Broadcast(equal)]);
+}
+
+#[test]
+fn a_latecomer_follows_a_quorum_of_any_rounds_whose_leader_agrees() {
+    let mut server = Server::looking();
+    assert_eq!(nominee(server.hears(3, leading(7, false))), None);
+    assert_eq!(nominee(server.hears(2, following(4, 3))), Some(3));
+}
+
+#[test]
+fn a_settled_peer_that_looks_again_withdraws_its_word() {
+    let mut server = Server::looking();
+    server.hears(2, following(4, 3));
+    server.hears(2, looking(0, 2, rank(1, 1)));
+    assert_eq!(nominee(server.hears(3, leading(7, false))), None);
+}
+
+#[test]
+fn an_established_leader_is_followed_on_its_word() {
+    assert_eq!(nominee(Server::looking().hears(3, leading(7, true))), Some(3));
+}
+
+#[test]
+fn peers_that_settled_on_us_in_this_round_make_us_lead() {
+    let mut server = Server::looking();
+    server.hears(2, following(1, 1));
+    assert_eq!(nominee(server.hears(3, following(1, 1))), Some(1));
+}
+
+#[test]
+fn a_settled_server_answers_and_keeps_its_leader() {
+    let mut server = Server::looking();
+    server.hears(3, leading(1, true));
+    assert_eq!(server.hears(2, looking(9, 2, rank(9, 9))), [Send(ServerId(2), following(1, 3))]);
+}
+
+#[test]
+fn an_unanswered_notification_is_repeated_at_least_every_ten_ticks() {
+    let mut server = Server::looking();
+    for _ in 0..20 {
+        assert!(server.ticks(10).contains(&Broadcast(looking(1, 1, rank(2, 5)))));
+    }
+}
