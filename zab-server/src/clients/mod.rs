@@ -22,6 +22,7 @@ mod outbox;
 mod queries;
 mod registry;
 mod service;
+mod socket;
 mod stats;
 mod watches;
 

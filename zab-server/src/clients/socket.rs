@@ -1,0 +1,143 @@
+//! Drives the service with tokio: sockets, a timer and the node. It decides nothing.
+
+use std::future::poll_fn;
+use std::io;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::Buf;
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio::time::MissedTickBehavior;
+use zab_core::Node;
+
+use super::{Connection, Liveness, Service, Words};
+
+/// Accepting fails while the process is out of file descriptors, which takes time to pass.
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(500);
+
+impl Service {
+    /// Accepts and serves clients, and reports their sessions, until it is dropped. That closes
+    /// the connections.
+    pub async fn serve(self, listener: TcpListener, node: Node<()>, words: Arc<Words>) {
+        tokio::join!(self.accept(listener, &node, words), self.follow(&node), self.report(&node));
+    }
+
+    async fn accept(&self, listener: TcpListener, node: &Node<()>, words: Arc<Words>) {
+        let mut tasks = JoinSet::new();
+        loop {
+            let accepted = tokio::select! {
+                accepted = listener.accept() => accepted,
+                Some(_) = tasks.join_next() => continue,
+            };
+            match accepted {
+                Ok((stream, client)) => {
+                    if stream.set_nodelay(true).is_ok()
+                        && let Some(connection) = self.connect(client)
+                    {
+                        tasks.spawn(drive(connection, stream, node.clone(), words.clone()));
+                    }
+                }
+                Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
+                Err(error) => {
+                    tracing::warn!("cannot accept clients for now: {error}");
+                    tokio::time::sleep(ACCEPT_BACKOFF).await;
+                }
+            }
+        }
+    }
+
+    async fn follow(&self, node: &Node<()>) {
+        let mut status = node.status();
+        status.mark_changed();
+        while status.changed().await.is_ok() {
+            let serving = status.borrow_and_update().serving;
+            self.set_serving(serving);
+        }
+        self.set_serving(false);
+    }
+
+    async fn report(&self, node: &Node<()>) {
+        let mut liveness = Liveness::new(self);
+        let mut ticks = tokio::time::interval(liveness.interval());
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut barrier = pin!(None);
+        loop {
+            tokio::select! {
+                biased;
+                Ok(()) = poll_fn(|cx| poll_slot(barrier.as_mut(), cx)) => liveness.confirm(),
+                _ = ticks.tick() => {
+                    if let Some(note) = liveness.tick() {
+                        barrier.set(Some(node.barrier(note)));
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Runs a connection to its end. An error means that the client or the node has gone.
+async fn drive(
+    mut connection: Connection,
+    mut stream: impl AsyncRead + AsyncWrite + Unpin,
+    node: Node<()>,
+    words: Arc<Words>,
+) -> io::Result<()> {
+    // Both are polled alongside the socket, so that waiting for the node never holds up replies.
+    let (mut submit, mut barrier) = (pin!(None), pin!(None));
+    poll_fn(|cx| {
+        loop {
+            let mut progressed = false;
+            connection.register(cx.waker());
+            if let Some(input) = connection.input()
+                && let Poll::Ready(count) = pin!(stream.read_buf(input)).poll(cx)?
+            {
+                if count == 0 {
+                    connection.end_input();
+                }
+                progressed = true;
+            }
+            connection.process(&*words);
+
+            if submit.is_none() {
+                submit.set(connection.take_requests().map(|requests| node.submit(requests)));
+            }
+            progressed |= poll_slot(submit.as_mut(), cx).map_err(io::Error::other)?.is_ready();
+            if connection.take_barrier() {
+                barrier.set(Some(node.barrier(Vec::new())));
+            }
+            if poll_slot(barrier.as_mut(), cx).map_err(io::Error::other)?.is_ready() {
+                connection.barrier_passed();
+                progressed = true;
+            }
+
+            let output = connection.output();
+            if output.has_remaining() {
+                match pin!(stream.write_buf(output)).poll(cx)? {
+                    Poll::Ready(0) => return Poll::Ready(Err(io::ErrorKind::WriteZero.into())),
+                    Poll::Ready(_) => progressed = true,
+                    Poll::Pending => {}
+                }
+            }
+            let _ = Pin::new(&mut stream).poll_flush(cx)?;
+            if connection.is_finished() {
+                return Poll::Ready(io::Result::Ok(()));
+            }
+            if !progressed {
+                return Poll::Pending;
+            }
+        }
+    })
+    .await
+}
+
+/// Polls the future in `slot`, if there is one, and empties the slot when it is done.
+fn poll_slot<F: Future>(mut slot: Pin<&mut Option<F>>, cx: &mut Context<'_>) -> Poll<F::Output> {
+    let Some(future) = slot.as_mut().as_pin_mut() else { return Poll::Pending };
+    let output = ready!(future.poll(cx));
+    slot.set(None);
+    Poll::Ready(output)
+}
