@@ -76,7 +76,7 @@ impl Tree {
                 let parent = &mut self.nodes[node.parent];
                 (parent.pzxid, parent.counters.creations) = (zxid, parent_creations);
                 observer.on_event(EventKind::ChildrenChanged, parent_path, &parent.acl);
-                let slot = self.insert(node);
+                let slot = self.insert(node, path);
                 Ok(Some(&self.nodes[slot]))
             }
             Step::Delete { path } => self.delete(path, observer).map(|()| None),
@@ -101,11 +101,10 @@ impl Tree {
     }
 
     fn delete(&mut self, path: &[u8], observer: &mut impl Observer) -> Result<(), Malformed> {
-        let (parent_path, name) = path::split(path).ok_or(Malformed)?;
-        let parent = self.find(parent_path).ok_or(Malformed)?;
-        let node = self.remove(self.index.find(&self.nodes, parent, name).ok_or(Malformed)?);
+        let (parent_path, _) = path::split(path).ok_or(Malformed)?;
+        let node = self.remove(self.index.find(&self.nodes, path).ok_or(Malformed)?);
         observer.on_event(EventKind::Deleted, path, &node.acl);
-        let parent = &mut self.nodes[parent];
+        let parent = &mut self.nodes[node.parent];
         parent.pzxid = self.last_zxid;
         observer.on_event(EventKind::ChildrenChanged, parent_path, &parent.acl);
         Ok(())

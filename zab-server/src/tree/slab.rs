@@ -101,6 +101,19 @@ impl Slab {
         names.join(&b'/')
     }
 
+    /// Whether that is the node's path.
+    #[inline]
+    pub fn has_path(&self, mut slot: Slot, mut path: &[u8]) -> bool {
+        while slot != Slot::ROOT {
+            let node = &self[slot];
+            let Some([parent_path @ .., b'/']) = path.strip_suffix(node.name()) else {
+                return false;
+            };
+            (slot, path) = (node.parent, parent_path);
+        }
+        path.is_empty()
+    }
+
     fn after(&self, mut slot: Slot) -> Option<Slot> {
         if self[slot].counters.children > 0 {
             return Some(self[slot].first_child);

@@ -9,6 +9,7 @@ use bytes::{Buf, BufMut};
 use zab_core::{FormatError, MAX_CHANGE_BYTES, Snapshot, Zxid};
 
 use super::acl::AclPool;
+use super::index::Backlog;
 use super::slab::{Slab, Slot};
 use super::znode::{self, Counters};
 use super::{Acl, MAX_ACL_BYTES, Session, Tree, Znode, path};
@@ -18,8 +19,6 @@ const VERSION: u8 = 1;
 const SESSION_BYTES: usize = 36;
 const NODE_BYTES: usize = 76;
 const WRITE_CHUNK_BYTES: usize = 64 << 10;
-/// The index is sized ahead for no more nodes than this, whatever the header claims.
-const MAX_EXPECTED_NODES: u64 = 1 << 24;
 
 /// A tree at one zxid.
 #[derive(Debug)]
@@ -142,22 +141,27 @@ fn read_tree(input: &mut dyn Read) -> io::Result<Tree> {
     let mut reader = NodeReader { input, pool: AclPool::default(), acls: vec![Acl::default()] };
     let (root, children) = reader.read()?;
     ensure(root.name().is_empty() && root.owner.0 == 0, "the root has a name or an owner")?;
-    let expected_nodes = node_count.min(MAX_EXPECTED_NODES) as usize;
-    let mut tree = Tree { last_zxid, sessions, ..Tree::with_root(root, expected_nodes) };
+    let mut tree = Tree { last_zxid, sessions, ..Tree::with_root(root) };
 
-    // The ancestors of the next node, each with how many of its children are still to come.
-    let mut lineage = vec![(Slot::ROOT, children)];
-    while let Some((parent, awaited)) = lineage.pop() {
+    // The next node's ancestors, each with its path's length and how many children are to come.
+    let mut lineage = vec![(Slot::ROOT, 0, children)];
+    let (mut path, mut backlog) = (Vec::new(), Backlog::new());
+    while let Some((parent, parent_path_length, awaited)) = lineage.pop() {
         let Some(awaited) = awaited.checked_sub(1) else { continue };
         let (node, children) = reader.read()?;
         ensure(path::is_valid_name(node.name()), "a node's name is invalid")?;
-        ensure(tree.index.find(&tree.nodes, parent, node.name()).is_none(), "a node repeats")?;
         ensure(
             node.owner.0 == 0 || children == 0 && tree.session(node.owner).is_some(),
             "an ephemeral node has children or no session",
         )?;
-        lineage.extend([(parent, awaited), (tree.insert(Znode { parent, ..node }), children)]);
+        path.truncate(parent_path_length);
+        path.push(b'/');
+        path.extend_from_slice(node.name());
+        let slot = tree.insert_unindexed(Znode { parent, ..node }, &path);
+        backlog.push(tree.nodes[slot].hash, slot);
+        lineage.extend([(parent, parent_path_length, awaited), (slot, path.len(), children)]);
     }
+    ensure(tree.index.fill(&tree.nodes, backlog), "two nodes have one path")?;
     ensure(tree.node_count() as u64 == node_count, "the header miscounts the nodes")?;
     ensure(reader.input.read(&mut [0])? == 0, "bytes follow the last node")?;
     Ok(Tree { acls: reader.pool, ..tree })

@@ -4,7 +4,7 @@ use ahash::{AHashMap, AHashSet};
 use zab_core::Zxid;
 
 use super::acl::AclPool;
-use super::index::ChildIndex;
+use super::index::PathIndex;
 use super::slab::{Slab, Slot};
 use super::{Znode, path};
 use crate::wire::{AclEntry, Password, Permissions, SessionId};
@@ -27,7 +27,7 @@ pub struct Tree {
     pub(super) nodes: Slab,
     pub(super) sessions: AHashMap<SessionId, Session>,
     // The rest follows from the above.
-    pub(super) index: ChildIndex,
+    pub(super) index: PathIndex,
     pub(super) acls: AclPool,
     pub(super) ephemerals: AHashMap<SessionId, AHashSet<Slot>>,
     pub(super) ephemeral_count: usize,
@@ -37,7 +37,7 @@ pub struct Tree {
 /// A tree with ZooKeeper's four built-in nodes.
 impl Default for Tree {
     fn default() -> Self {
-        let mut tree = Self::with_root(Znode::new(b"", Some(b"")), 0);
+        let mut tree = Self::with_root(Znode::new(b"", Some(b"")));
         for built_in in path::BUILT_IN {
             let (parent, name) = path::split(built_in).expect("the path is absolute");
             let parent = tree.find(parent).expect("parents come first");
@@ -48,7 +48,7 @@ impl Default for Tree {
                     .encode(&mut acl);
                 (node.acl, node.counters.aversion) = (tree.acls.intern(&acl), -1);
             }
-            tree.insert(node);
+            tree.insert(node, built_in);
         }
         tree
     }
@@ -104,13 +104,13 @@ impl Tree {
         self.data_bytes
     }
 
-    pub(super) fn with_root(root: Znode, expected_nodes: usize) -> Self {
+    pub(super) fn with_root(root: Znode) -> Self {
         Self {
             last_zxid: Zxid::ZERO,
             data_bytes: root.contents.len() as u64,
             nodes: Slab::new(root),
             sessions: AHashMap::new(),
-            index: ChildIndex::with_capacity(expected_nodes),
+            index: PathIndex::new(),
             acls: AclPool::default(),
             ephemerals: AHashMap::new(),
             ephemeral_count: 0,
@@ -121,20 +121,22 @@ impl Tree {
     pub(super) fn find(&self, path: &[u8]) -> Option<Slot> {
         match path {
             b"" | path::ROOT => Some(Slot::ROOT),
-            [b'/', names @ ..] => names
-                .split(|&byte| byte == b'/')
-                .try_fold(Slot::ROOT, |parent, name| self.index.find(&self.nodes, parent, name)),
-            _ => None,
+            _ => self.index.find(&self.nodes, path),
         }
     }
 
-    /// Adds a node under the parent that it names, which has no child of that name.
-    pub(super) fn insert(&mut self, mut node: Znode) -> Slot {
-        node.hash = self.index.hash(node.parent, node.name());
+    /// Adds a node at `path`, which is vacant, under the parent that it names.
+    pub(super) fn insert(&mut self, node: Znode, path: &[u8]) -> Slot {
+        let slot = self.insert_unindexed(node, path);
+        self.index.insert(&self.nodes, slot);
+        slot
+    }
+
+    pub(super) fn insert_unindexed(&mut self, mut node: Znode, path: &[u8]) -> Slot {
+        node.hash = self.index.hash(path);
         self.data_bytes += node.contents.len() as u64;
         let owner = node.owner;
         let slot = self.nodes.attach(node);
-        self.index.insert(&self.nodes, slot);
         if owner != SessionId::default() {
             self.ephemerals.entry(owner).or_default().insert(slot);
             self.ephemeral_count += 1;

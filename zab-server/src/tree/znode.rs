@@ -22,7 +22,7 @@ pub struct Znode {
     pub(super) counters: Counters,
     /// The owning session, or 0.
     pub(super) owner: SessionId,
-    /// The index's hash of parent and name, kept so that the index can grow without the names.
+    /// The index's hash of its path, kept so that the index can grow without the paths.
     pub(super) hash: u32,
     /// The name's length, doubled, plus one if the data is null.
     pub(super) layout: u32,

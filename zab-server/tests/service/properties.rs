@@ -152,6 +152,16 @@ fn a_damaged_snapshot_is_refused_or_is_a_sound_tree() {
 }
 
 #[test]
+fn a_snapshot_with_two_nodes_on_one_path_is_refused() {
+    let ensemble = Ensemble::new();
+    ensemble.client(0).ok(multi([create("/a"), create("/b")]));
+    let mut bytes = bytes_of(&ensemble.snapshot(0));
+    *bytes.last_mut().unwrap() = b'a';
+    let error = TreeSnapshot::read_from(&mut &bytes[..]).unwrap_err();
+    assert_eq!(error.to_string(), "malformed data: two nodes have one path");
+}
+
+#[test]
 fn mangled_submissions_still_become_changes_that_apply() {
     let (rng, ensemble) = (&mut Rng::with_seed(1), Ensemble::new());
     for _ in 0..20_000 {
