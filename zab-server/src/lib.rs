@@ -1,7 +1,13 @@
 //! A replacement for Apache ZooKeeper that unmodified clients can use.
+//!
+//! A request travels [`wire`] → [`clients`] → [`tree`]. [`server`] puts those on a replicating
+//! node as a [`config`] describes, and [`cli`] is the command line around that.
 
+mod admin;
 pub mod backends;
+pub mod cli;
 pub mod clients;
 pub mod config;
+pub mod server;
 pub mod tree;
 pub mod wire;

@@ -65,6 +65,7 @@ impl Lines {
         self.set("serverId", ensemble.id);
         self.set("standaloneEnabled", ensemble.is_standalone());
         let Some(bound) = &ensemble.peer_ports else { return };
+        self.set("reconfigEnabled", ensemble.reconfig_enabled);
         self.set("quorumListenOnAllIPs", *bound != ensemble.servers[&ensemble.id].address);
         if !is_loopback(&bound.host) {
             self.set("zab.peerSecurity", "none");

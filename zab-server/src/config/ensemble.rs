@@ -24,6 +24,8 @@ pub struct Ensemble {
     pub votes: BTreeMap<ServerId, VotingPower>,
     /// Where this server listens for peers. `None` when standalone.
     pub peer_ports: Option<PeerAddress>,
+    /// `reconfigEnabled`, under which edited `server.N` lines do not change the membership.
+    pub reconfig_enabled: bool,
 }
 
 impl Ensemble {
@@ -49,7 +51,7 @@ impl Ensemble {
         check_peer_type(properties, own)?;
         let peer_ports = read_peer_ports(properties, own.filter(|_| !standalone))?;
         let servers = lines.into_iter().map(|(id, (line, _))| (id, line)).collect();
-        Ok(Self { id, servers, votes, peer_ports })
+        Ok(Self { id, servers, votes, peer_ports, reconfig_enabled: read_reconfig(properties)? })
     }
 
     /// Whether there are no peers, nor ports for any.
@@ -191,6 +193,18 @@ fn check_peer_type(
         properties.warnings.push(format!("{peer_type}: overridden by this server's server.N line"));
     }
     Ok(())
+}
+
+fn read_reconfig(properties: &mut Properties) -> Result<bool, ConfigError> {
+    let Some(setting) = properties.take("reconfigEnabled") else { return Ok(false) };
+    let enabled = setting.boolean()?;
+    if enabled {
+        properties.warnings.push(format!(
+            "{setting}: reconfig requests are not supported, so the members stay as they are; to \
+             change them by editing server.N lines, set this to false"
+        ));
+    }
+    Ok(enabled)
 }
 
 fn read_peer_ports(

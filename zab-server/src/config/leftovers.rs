@@ -40,7 +40,6 @@ const REFUSED: &[(&str, Option<&str>, &str)] = &[
 /// Harmless, but not what the operator expects: the key, its quiet value, and what happens instead.
 const SURPRISING: &[(&str, Option<&str>, &str)] = &[
     ("forceSync", Some("yes"), "every write is synced before it is acknowledged"),
-    ("reconfigEnabled", Some("false"), "reconfig requests are refused"),
     ("localSessionsEnabled", Some("false"), "every session is global"),
     ("requireClientAuthScheme", None, "clients need not authenticate, nor would they in ZooKeeper"),
 ];
@@ -72,7 +71,7 @@ pub(super) const READ: &[&str] = &[
     "dataLogDir", "dynamicConfigFile", "group.N", "initLimit", "jute.maxbuffer", "maxClientCnxns",
     "maxSessionTimeout", "metricsProvider.className", "metricsProvider.httpHost",
     "metricsProvider.httpPort", "minSessionTimeout", "peerType", "quorumListenOnAllIPs",
-    "server.N", "skipACL", "standaloneEnabled", "syncLimit", "tickTime", "weight.N",
+    "reconfigEnabled", "server.N", "skipACL", "standaloneEnabled", "syncLimit", "tickTime", "weight.N",
     "zab.heartbeatMs", "zab.logStore", "zab.peerSecurity", "zab.peerTimeoutMs",
     "zab.snapshotEntries", "zab.transport",
 ];

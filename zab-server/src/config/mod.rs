@@ -127,6 +127,7 @@ impl Config {
         node.stall_timeout = self.timing.tick * self.timing.sync_limit;
         node.sync_timeout = self.timing.tick * self.timing.init_limit;
         node.snapshot_entries = self.snapshot_entries;
+        node.adopts_edited_roster = !self.ensemble.reconfig_enabled;
         node
     }
 }

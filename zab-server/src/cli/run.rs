@@ -1,0 +1,69 @@
+//! `zab-server run`: one server in the foreground.
+
+use std::io::{self, Write};
+use std::pin::pin;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::sync::watch;
+use zab_core::Status;
+
+use super::signals::StopSignals;
+use super::{ConfigSource, Outcome};
+use crate::server::Server;
+
+#[derive(clap::Args)]
+pub(super) struct Options {
+    #[command(flatten)]
+    source: ConfigSource,
+    /// For `dev`: print a line once serving, and stop when standard input closes, which happens
+    /// however the parent dies.
+    #[arg(long, hide = true)]
+    supervised: bool,
+}
+
+pub(super) async fn run(options: Options) -> Outcome {
+    let mut signals = StopSignals::catch()?;
+    let mut stop = pin!(async {
+        let reason = tokio::select! {
+            signal = signals.next() => signal,
+            () = end_of_stdin(), if options.supervised => "the end of input",
+        };
+        tracing::info!("stopping on {reason}");
+    });
+
+    let config = options.source.load()?;
+    raise_open_file_limit();
+    let server = tokio::select! {
+        started = Server::start(&config) => started?,
+        () = &mut stop => return Ok(()),
+    };
+    tracing::info!(
+        "zab-server {} is server {}, with clients on {} and data in {:?}",
+        env!("CARGO_PKG_VERSION"),
+        config.ensemble.id,
+        config.clients.endpoint,
+        config.data_dir,
+    );
+    if options.supervised {
+        tokio::spawn(announce_serving(server.status()));
+    }
+    Ok(server.run_until(stop).await?)
+}
+
+async fn end_of_stdin() {
+    let _ended = tokio::task::spawn_blocking(|| io::copy(&mut io::stdin(), &mut io::sink())).await;
+}
+
+async fn announce_serving(mut status: watch::Receiver<Status>) {
+    if status.wait_for(|status| status.serving).await.is_ok() {
+        let _parent_is_gone = writeln!(io::stdout(), "serving");
+    }
+}
+
+/// Java does the same, so a host that was set up for ZooKeeper may leave the soft limit at 1,024.
+fn raise_open_file_limit() {
+    let limit = getrlimit(Resource::Nofile);
+    if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
+        tracing::warn!("cannot raise the limit on open files: {error}");
+    }
+}

@@ -1,0 +1,46 @@
+//! Why a server did not start, or did not go on.
+
+use std::path::PathBuf;
+
+use zab_core::{NodeError, StorageError};
+use zab_net::ListenError;
+
+/// What ends a server other than a request to stop.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ServerError {
+    /// A port could not be opened.
+    #[error("{setting}: {cause}")]
+    Listen {
+        /// The key that names the port.
+        setting: String,
+        /// The address, and what went wrong.
+        cause: ListenError,
+    },
+    /// Starting would show clients an empty tree in place of their data.
+    #[error(
+        "{0} holds ZooKeeper's data, which zab-server cannot import, and nothing was changed; to \
+         start with an empty tree, choose other directories for dataDir and dataLogDir"
+    )]
+    ZooKeeperData(PathBuf),
+    /// The server has run before, but its log is not where `dataLogDir` says.
+    #[error(
+        "{log} is missing, though {snapshots} shows that this server has run; correct dataLogDir, \
+         or mount its disk. If the log is lost for good, move the snapshots aside to start empty"
+    )]
+    LogMissing {
+        /// Where the log should be.
+        log: PathBuf,
+        /// Where the snapshots are.
+        snapshots: PathBuf,
+    },
+    /// The log or the snapshots could not be opened.
+    #[error(transparent)]
+    Storage(#[from] StorageError),
+    /// Replication could not start, or failed.
+    #[error(transparent)]
+    Node(#[from] NodeError),
+    /// A bug ended one of the server's tasks.
+    #[error(transparent)]
+    Task(#[from] tokio::task::JoinError),
+}
