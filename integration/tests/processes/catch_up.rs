@@ -1,0 +1,112 @@
+//! A server that returns catches up by DIFF, TRUNC or SNAP.
+
+use std::fs::{self, File};
+use std::io::Read;
+
+use integration::client::{CreateMode, Request};
+use integration::process::{Ensemble, Server, wait_until};
+use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
+
+use crate::support::*;
+
+/// Starts a server, and returns the ways in which it caught up.
+fn rejoin(server: &mut Server) -> Outcome<Vec<&'static str>> {
+    server.start()?;
+    server.await_serving()?;
+    let was_used =
+        |kind: &&str| metric(server, &format!("zab_catch_ups_total{{kind={kind:?}}}")) > 0.0;
+    let used = || ["diff", "trunc", "snap"].into_iter().filter(was_used).collect::<Vec<_>>();
+    wait_until("a catch-up to be counted", || !used().is_empty())?;
+    Ok(used())
+}
+
+#[test]
+fn a_follower_that_missed_writes_gets_a_diff() -> Outcome {
+    let mut ensemble = Ensemble::builder().config(NO_HASTY_ELECTIONS).start()?;
+    let (leader, follower) = (ensemble.await_leader()?, ensemble.await_followers()?[0]);
+    let mut client = connect(&ensemble[leader])?;
+    create_nodes(&mut client, 0..100)?;
+
+    ensemble[follower].kill();
+    create_nodes(&mut client, 100..200)?;
+
+    assert_eq!(rejoin(&mut ensemble[follower])?, ["diff"]);
+    assert_has_nodes(&common_tree(&ensemble)?, 200);
+    Ok(())
+}
+
+#[test]
+fn a_write_that_only_the_old_leader_logged_is_truncated() -> Outcome {
+    const ORPHAN: &str = "/only-the-old-leader-logged-this";
+    let mut ensemble = Ensemble::builder().config(NO_HASTY_ELECTIONS).start()?;
+    let (old_leader, followers) = (ensemble.await_leader()?, ensemble.await_followers()?);
+    let mut client = connect(&ensemble[old_leader])?;
+    create_nodes(&mut client, 0..10)?;
+
+    for &follower in &followers {
+        freeze_completely(&mut ensemble[follower])?;
+    }
+    client.send(&Request::create(ORPHAN, ORPHAN.as_bytes(), CreateMode::Persistent))?;
+    wait_until("the leader to log the write", || log_holds(&ensemble[old_leader], ORPHAN))?;
+    ensemble.kill_all();
+    client.await_close()?;
+
+    for &follower in &followers {
+        ensemble[follower].start()?;
+    }
+    let new_leader = ensemble.await_leader()?;
+    create_nodes(&mut connect(&ensemble[new_leader])?, 10..20)?;
+
+    assert_eq!(rejoin(&mut ensemble[old_leader])?, ["trunc"]);
+    // The write must be gone from its disk too.
+    ensemble[old_leader].kill();
+    assert_eq!(rejoin(&mut ensemble[old_leader])?, ["diff"]);
+    let tree = common_tree(&ensemble)?;
+    assert_has_nodes(&tree, 20);
+    assert!(!tree.contains_key(ORPHAN));
+    Ok(())
+}
+
+#[test]
+fn a_follower_behind_the_start_of_the_log_gets_a_snapshot() -> Outcome {
+    let builder = Ensemble::builder().config(NO_HASTY_ELECTIONS);
+    let mut ensemble = builder.config("zab.snapshotEntries=50").start()?;
+    let (leader, follower) = (ensemble.await_leader()?, ensemble.await_followers()?[0]);
+    let mut client = connect(&ensemble[leader])?;
+    client.create("/ephemeral", b"", CreateMode::Ephemeral)?;
+
+    ensemble[follower].kill();
+    // The second snapshot lets the leader drop its oldest entries, and the third follows that.
+    for round in 1..=3 {
+        create_nodes(&mut client, (round - 1) * 100..round * 100)?;
+        let taken = || metric(&ensemble[leader], "zab_snapshots_total");
+        wait_until("a snapshot", || taken() >= round as f64)?;
+    }
+
+    assert_eq!(rejoin(&mut ensemble[follower])?, ["snap"]);
+    assert_has_nodes(&common_tree(&ensemble)?, 300);
+    // The snapshot must be on its disk too, and hold the session.
+    ensemble[follower].kill();
+    assert_eq!(rejoin(&mut ensemble[follower])?, ["diff"]);
+    client.close()?;
+    assert!(!common_tree(&ensemble)?.contains_key("/ephemeral"));
+    Ok(())
+}
+
+/// Threads go on for a moment after SIGSTOP is sent, which is long enough to log a proposal.
+fn freeze_completely(server: &mut Server) -> Outcome {
+    server.freeze();
+    let pid = Pid::from_raw(server.process().id().try_into()?).expect("a pid is positive");
+    waitid(WaitId::Pid(pid), WaitIdOptions::STOPPED)?;
+    Ok(())
+}
+
+/// Looks only at the start of each file, since the rest is space that was set aside.
+fn log_holds(server: &Server, text: &str) -> bool {
+    let files = fs::read_dir(server.data_dir().join("zab/log")).expect("the server has a log");
+    files.filter_map(|entry| File::open(entry.ok()?.path()).ok()).any(|file| {
+        let mut start = Vec::new();
+        file.take(1 << 20).read_to_end(&mut start).expect("the log is readable");
+        String::from_utf8_lossy(&start).contains(text)
+    })
+}
