@@ -77,14 +77,15 @@ fn a_follower_behind_the_start_of_the_log_gets_a_snapshot() -> Outcome {
 
     ensemble[follower].kill();
     // The second snapshot lets the leader drop its oldest entries, and the third follows that.
-    for round in 1..=3 {
-        create_nodes(&mut client, (round - 1) * 100..round * 100)?;
-        let taken = || metric(&ensemble[leader], "zab_snapshots_total");
-        wait_until("a snapshot", || taken() >= round as f64)?;
-    }
+    let mut count = 0;
+    wait_until("three snapshots", || {
+        create_nodes(&mut client, count..count + 50).expect("two servers are a quorum");
+        count += 50;
+        metric(&ensemble[leader], "zab_snapshots_total") >= 3.0
+    })?;
 
     assert_eq!(rejoin(&mut ensemble[follower])?, ["snap"]);
-    assert_has_nodes(&common_tree(&ensemble)?, 300);
+    assert_has_nodes(&common_tree(&ensemble)?, count);
     // The snapshot must be on its disk too, and hold the session.
     ensemble[follower].kill();
     assert_eq!(rejoin(&mut ensemble[follower])?, ["diff"]);

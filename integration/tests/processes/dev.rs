@@ -84,21 +84,19 @@ fn it_outlives_one_server_and_cleans_up_on_ctrl_c() -> Outcome {
 }
 
 #[test]
-fn killing_it_ends_the_servers_and_a_named_directory_keeps_the_data() -> Outcome {
+fn a_named_directory_keeps_the_data_and_killing_it_ends_the_servers() -> Outcome {
     let (machine, log) = (Machine::new()?, NamedTempFile::new()?);
     let arguments = ["--dir", r"a name\with ünusual#signs"];
     let mut dev = machine.spawn_dev(&arguments, &log)?;
     create_nodes(&mut Client::connect(await_rows(&mut dev)?[0].client)?, 0..10)?;
-
-    dev.kill();
-    wait_until("the servers to end", || machine.is_quiet())?;
+    dev.signal(Signal::TERM);
+    assert!(dev.await_exit()?.success());
 
     let log = NamedTempFile::new()?;
     let mut dev = machine.spawn_dev(&arguments, &log)?;
     assert_has_nodes(&Client::connect(await_rows(&mut dev)?[1].client)?.walk("/")?, 10);
-    dev.signal(Signal::TERM);
-    assert!(dev.await_exit()?.success());
-    Ok(())
+    dev.kill();
+    Ok(wait_until("the servers to end", || machine.is_quiet())?)
 }
 
 #[test]
@@ -113,5 +111,9 @@ fn a_taken_port_ends_it_with_advice() -> Outcome {
     );
     assert_mentions(&dev.output(), "--port");
     drop(holder);
+    // A process that another test is spawning shares our sockets for a moment.
+    wait_until("our own listener to close", || {
+        TcpStream::connect(machine.ports.address(1)).is_err()
+    })?;
     machine.assert_left_no_trace()
 }

@@ -81,11 +81,12 @@ fn a_missing_file_is_named() -> Outcome {
 fn each_taken_port_is_named_with_its_setting() -> Outcome {
     let ensemble = Ensemble::builder().prepare()?;
     let server = &ensemble[1];
+    // Last opened first, so that a holder that is slow to close cannot be the one reported.
     for (address, setting) in [
-        (server.client_address(), "clientPort"),
         (server.admin_address(), "admin.serverPort"),
-        (server.quorum_address(), "server.1"),
+        (server.client_address(), "clientPort"),
         (server.election_address(), "server.1"),
+        (server.quorum_address(), "server.1"),
     ] {
         let _holder = TcpListener::bind(address)?;
         let expected = format!("{setting}: cannot listen on {address}: the port is already in use");

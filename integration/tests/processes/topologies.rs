@@ -57,12 +57,33 @@ fn an_observer_serves_clients_but_makes_no_quorum() -> Outcome {
     Ok(())
 }
 
+#[test]
+fn a_rolling_restart_with_an_edited_line_makes_an_observer_a_voter() -> Outcome {
+    let mut ensemble = Ensemble::builder().voters(2).observers(1).start()?;
+    create_nodes(&mut connect(&ensemble[1])?, 0..10)?;
+    for id in ensemble.ids() {
+        configure(&ensemble[id], &voter_line(&ensemble[3], "127.0.0.1"))?;
+        assert!(ensemble[id].terminate()?.success());
+        ensemble.start_all()?;
+    }
+    let counts_three = |server: &Server| {
+        server.four_letter_word("mntr").is_ok_and(|mntr| mntr.contains("zk_quorum_size\t3\n"))
+    };
+    wait_until("three voters", || ensemble.servers().iter().all(counts_three))?;
+
+    ensemble[1].kill();
+    let leader = ensemble.await_leader()?;
+    assert_has_nodes(&connect(&ensemble[leader])?.walk("/")?, 10);
+    Ok(())
+}
+
 /// The empty label makes the resolver refuse it without asking a name server.
 const NO_SUCH_HOST: &str = "zk..invalid";
 
-fn misnamed(server: &Server) -> String {
+/// A `server.N` line that makes `server` a voter on `host`.
+fn voter_line(server: &Server, host: &str) -> String {
     let (quorum, election) = (server.quorum_address().port(), server.election_address().port());
-    format!("server.{}={NO_SUCH_HOST}:{quorum}:{election}", server.id())
+    format!("server.{}={host}:{quorum}:{election}", server.id())
 }
 
 #[test]
@@ -72,7 +93,7 @@ fn two_servers_carry_on_when_the_thirds_name_does_not_resolve() -> Outcome {
     ensemble.kill_all();
 
     for id in [1, 2] {
-        configure(&ensemble[id], &misnamed(&ensemble[3]))?;
+        configure(&ensemble[id], &voter_line(&ensemble[3], NO_SUCH_HOST))?;
         ensemble[id].start()?;
     }
     ensemble.await_leader()?;
@@ -86,7 +107,7 @@ fn two_servers_carry_on_when_the_thirds_name_does_not_resolve() -> Outcome {
 fn a_server_waits_for_its_own_name_and_can_be_stopped_meanwhile() -> Outcome {
     let mut ensemble = Ensemble::builder().config("zab.peerSecurity=none").prepare()?;
     let server = &mut ensemble[1];
-    configure(server, &misnamed(server))?;
+    configure(server, &voter_line(server, NO_SUCH_HOST))?;
     server.start()?;
 
     let warning = format!("{NO_SUCH_HOST:?} does not resolve");
