@@ -97,9 +97,9 @@ impl Config {
         let properties = &mut Properties::read(file)?;
         properties.add_flags(jvm_flags);
 
-        let data_dir = properties.get("dataDir", Setting::path)?.ok_or_else(|| {
-            properties.error("dataDir is not set; add a line such as dataDir=/var/lib/zookeeper")
-        })?;
+        let data_dir = properties
+            .get("dataDir", Setting::path)?
+            .ok_or_else(|| properties.missing("dataDir", "/var/lib/zookeeper"))?;
         let ensemble = Ensemble::read(properties, &data_dir)?;
         let timing = Timing::read(properties)?;
         Ok(Self {
@@ -211,11 +211,7 @@ fn read_client_endpoint(
         }
         (_, Some(endpoint)) => endpoint,
         (Some(port), None) => Endpoint::new(None, port.port()?),
-        (None, None) => {
-            return Err(
-                properties.error("clientPort is not set; add a line such as clientPort=2181")
-            );
-        }
+        (None, None) => return Err(properties.missing("clientPort", "2181")),
     };
     if let Some(address) = properties.take("clientPortAddress") {
         let host = address.host()?;

@@ -30,7 +30,7 @@ impl Properties {
     /// Reads a file. The last of a repeated key wins.
     pub fn read(file: &Path) -> Result<Self, ConfigError> {
         let mut text = String::new();
-        for line in read_text(file)?.lines() {
+        for line in read_text(file)?.replace("\r\n", "\n").split(['\n', '\r']) {
             // Unlike Java, the parser would reject a comment that mentions `C:\users`.
             if !line.trim_start().starts_with(['#', '!']) {
                 text += line;
@@ -87,6 +87,14 @@ impl Properties {
         read: impl FnOnce(&Setting) -> Result<T, ConfigError>,
     ) -> Result<Option<T>, ConfigError> {
         self.take(key).as_ref().map(read).transpose()
+    }
+
+    /// An error for a required key that is absent.
+    pub fn missing(&self, key: &str, example: &str) -> ConfigError {
+        match self.settings.values().find(|setting| setting.key.eq_ignore_ascii_case(key)) {
+            Some(miscased) => miscased.error(format!("letter case matters in keys; write {key}")),
+            None => self.error(format!("{key} is not set; add a line such as {key}={example}")),
+        }
     }
 
     /// An error about the file as a whole.

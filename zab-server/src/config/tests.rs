@@ -73,6 +73,13 @@ fn a_file_from_a_windows_editor_means_the_same() {
     let messy = clean.replace('=', " : ").replace('\n', " \t\r\n# see C:\\users\r\n  \r\n");
     let loaded = load_with(&format!("\u{feff}{messy}"), &[("myid", "\u{feff} 1 \r\n")], &[]);
     assert_eq!(loaded.unwrap(), load(&clean));
+    assert_eq!(load(&messy.replace("\r\n", "\r")), load(&clean));
+}
+
+#[test]
+fn a_required_key_is_asked_for_or_its_spelling_corrected() {
+    assert_refused(load_with("", &[], &[]), "DIR/zoo.cfg: clientPort is not set; add a line");
+    assert_refused(load_with("clientport=2181", &[], &[]), "keys; write clientPort");
 }
 
 #[test]
