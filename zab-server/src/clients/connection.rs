@@ -50,7 +50,7 @@ impl Service {
         let mut registry = shared.registry.lock();
         if limit != 0 && registry.connections_from(client.ip()) >= limit {
             drop(registry);
-            shared.faults.lock().record(now, client, Fault::TooManyConnections(limit));
+            shared.log_fault(client, Fault::TooManyConnections(limit));
             return None;
         }
         let credentials = Credentials::new(client.ip(), shared.settings.skip_acl);
@@ -162,7 +162,7 @@ impl Drop for Connection {
         // Only now can the apply step no longer set a watch on its behalf.
         self.shared.watches.lock().forget(id);
         if let Some(fault) = fault {
-            self.shared.faults.lock().record(self.shared.environment.now(), client, fault);
+            self.shared.log_fault(client, fault);
         }
     }
 }

@@ -12,6 +12,8 @@ const WARNINGS_PER_SECOND: u32 = 10;
 pub enum Fault {
     #[error("its address already has {0} connections, the limit set by maxClientCnxns")]
     TooManyConnections(usize),
+    #[error("the process is close to its limit of {0} open files; raise it with `ulimit -n`")]
+    OutOfDescriptors(u64),
     #[error("malformed frame: its length is {length}, and jute.maxbuffer allows 0 to {limit}")]
     FrameLength { length: i32, limit: usize },
     #[error("malformed frame: the {0} is cut short or holds an impossible value")]

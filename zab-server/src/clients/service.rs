@@ -1,5 +1,6 @@
 //! The service, and what its parts share.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -8,7 +9,7 @@ use parking_lot::{Mutex, RwLock};
 use zab_core::ServerId;
 
 use super::environment::System;
-use super::fault::FaultLog;
+use super::fault::{Fault, FaultLog};
 use super::registry::Registry;
 use super::watches::Watches;
 use super::{Environment, Machine, Stats};
@@ -49,13 +50,17 @@ pub(super) struct Shared {
     pub tree: RwLock<Tree>,
     pub registry: Mutex<Registry>,
     pub watches: Mutex<Watches>,
-    pub faults: Mutex<FaultLog>,
+    faults: Mutex<FaultLog>,
     serving: AtomicBool,
 }
 
 impl Shared {
     pub fn is_serving(&self) -> bool {
         self.serving.load(Ordering::Acquire)
+    }
+
+    pub fn log_fault(&self, client: SocketAddr, fault: Fault) {
+        self.faults.lock().record(self.environment.now(), client, fault);
     }
 }
 

@@ -1,23 +1,28 @@
-//! Drives the service with tokio: sockets, a timer and the node. It decides nothing.
+//! Drives the service with tokio: sockets, a timer and the node.
 
 use std::future::poll_fn;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Buf;
+use rustix::process::{Resource, getrlimit};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio::time::MissedTickBehavior;
 use zab_core::Node;
 
+use super::fault::Fault;
 use super::{Connection, Liveness, Service, Words};
 
 /// Accepting fails while the process is out of file descriptors, which takes time to pass.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(500);
+/// Clients may not take these, since a log that cannot open a file stops the server.
+const RESERVED_DESCRIPTORS: u64 = 128;
 
 impl Service {
     /// Accepts and serves clients, and reports their sessions, until it is dropped. That closes
@@ -35,7 +40,10 @@ impl Service {
             };
             match accepted {
                 Ok((stream, client)) => {
-                    if stream.set_nodelay(true).is_ok()
+                    let limit = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
+                    if is_reserved(stream.as_raw_fd() as u64, limit) {
+                        self.shared.log_fault(client, Fault::OutOfDescriptors(limit));
+                    } else if stream.set_nodelay(true).is_ok()
                         && let Some(connection) = self.connect(client)
                     {
                         tasks.spawn(drive(connection, stream, node.clone(), words.clone()));
@@ -77,6 +85,11 @@ impl Service {
             }
         }
     }
+}
+
+/// The system hands out the lowest free number, so refusing the highest ones keeps them free.
+fn is_reserved(descriptor: u64, limit: u64) -> bool {
+    descriptor >= limit - RESERVED_DESCRIPTORS.min(limit / 4)
 }
 
 /// Runs a connection to its end. An error means that the client or the node has gone.
@@ -140,4 +153,15 @@ fn poll_slot<F: Future>(mut slot: Pin<&mut Option<F>>, cx: &mut Context<'_>) -> 
     let output = ready!(future.poll(cx));
     slot.set(None);
     Poll::Ready(output)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_highest_descriptors_are_reserved_but_never_most_of_them() {
+        let reserved = |limit| (0..limit).filter(|&number| is_reserved(number, limit)).count();
+        assert_eq!([64, 1024, 65_536].map(reserved), [16, 128, 128]);
+    }
 }
