@@ -26,7 +26,7 @@ use table::{Line, Outcome, Table};
 
 /// Compares zab-server with a tuned ZooKeeper, three servers each, with fsync on.
 #[derive(Debug, Parser)]
-#[command(bin_name = "integration/benchmark.sh")]
+#[command(override_usage = "integration/benchmark.sh [OPTIONS] [ROWS]...")]
 #[command(after_help = "Example:\n  integration/benchmark.sh set get --only zab --runs 1")]
 pub struct Options {
     /// The rows to measure [default: all]
