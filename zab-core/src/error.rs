@@ -1,10 +1,10 @@
 //! Why a node cannot start or go on.
 
 use std::io;
+use std::sync::Arc;
 
 use crate::protocol::Fatal;
 use crate::{ClusterId, ServerId, StorageError, Zxid};
-use std::sync::Arc;
 
 /// A fault that ends a node. It has sent nothing that its storage does not back.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -31,17 +31,23 @@ pub enum NodeError {
         configured: ServerId,
     },
     /// Snapshots exist, but the log store that went with them is empty.
-    #[error(
-        "there is a snapshot at {0} but no log or identity record; restore the log directory or, \
-         if the other servers have a leader, move the snapshots aside to copy theirs"
-    )]
+    #[error("there is a snapshot at {0}, but the log and the identity record are missing")]
     LogMissing(Zxid),
     /// The log has been compacted, and no snapshot stands for the part that was dropped.
-    #[error(
-        "the log starts after {0} and no snapshot covers the rest; restore the snapshots or, if \
-         the other servers have a leader, move this server's data aside to copy theirs"
-    )]
+    #[error("the log starts after {0}, and the snapshot that covers the rest is missing")]
     SnapshotMissing(Zxid),
+    /// The storage is damaged, and the other servers are too few to readmit this one.
+    #[error(
+        "{0}; the other servers are no quorum, so they cannot replace the data: restore it, or \
+         use `recover` on an intact server"
+    )]
+    Irreplaceable(Box<NodeError>),
+    /// Founders cannot be excused, because the founding is over.
+    #[error("this server already belongs to cluster {0}")]
+    AlreadyFounded(ClusterId),
+    /// A new cluster cannot be founded from a blank server.
+    #[error("this server holds no history to found a cluster from")]
+    NothingStored,
     /// A snapshot could not be written or read.
     #[error("snapshot {zxid}: {cause}")]
     Snapshot {
@@ -64,6 +70,12 @@ pub enum NodeError {
 }
 
 impl NodeError {
+    /// Whether history that was durable here is gone.
+    pub(crate) fn is_damage(&self) -> bool {
+        use NodeError::*;
+        matches!(self, Storage(StorageError::Damaged { .. }) | LogMissing(_) | SnapshotMissing(_))
+    }
+
     pub(crate) fn in_snapshot(zxid: Zxid) -> impl Fn(io::Error) -> Self {
         move |cause| Self::Snapshot { zxid, cause: Arc::new(cause) }
     }

@@ -1,8 +1,10 @@
 //! The small record that a server keeps beside its log.
 
+use std::collections::BTreeSet;
+
 use minicbor::{Decode, Encode};
 
-use crate::{ClusterId, Epoch, FormatError, Peer, Roster, format};
+use crate::{ClusterId, Epoch, FormatError, Peer, Roster, ServerId, format};
 
 /// A server's identity and epochs, always replaced as a whole.
 #[derive(Clone, Debug, Decode, Encode, Eq, Hash, PartialEq)]
@@ -19,6 +21,9 @@ pub struct Record {
     /// The epoch of the last leader whose starting history the server stored in full.
     #[n(3)]
     pub current_epoch: Epoch,
+    /// While the server is blank, the voters that an operator has excused from founding.
+    #[n(4)]
+    pub excused: BTreeSet<ServerId>,
 }
 
 impl Record {
@@ -26,7 +31,8 @@ impl Record {
 
     /// The record of a server that belongs to no cluster yet.
     pub fn blank(owner: Peer) -> Self {
-        Self { owner, founding: None, accepted_epoch: Epoch(0), current_epoch: Epoch(0) }
+        let (accepted_epoch, current_epoch) = Default::default();
+        Self { owner, founding: None, accepted_epoch, current_epoch, excused: BTreeSet::new() }
     }
 
     /// The cluster that the server belongs to. It changes only while the log is empty.

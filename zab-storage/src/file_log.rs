@@ -1,56 +1,35 @@
-//! The file log's thread, and the queue that feeds it.
+//! The file log.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
 
 use async_trait::async_trait;
-use parking_lot::{Condvar, Mutex};
-use tokio::sync::{Notify, oneshot};
+use parking_lot::Mutex;
 use zab_core::{Batch, LogState, LogStore, Record, StorageError, Zxid};
 
 use crate::blocking;
 use crate::disk::{Disk, OsDisk};
-use crate::log::{Log, LogOptions, LogReader};
+use crate::log::{Log, LogOptions};
+use crate::log_thread::LogThread;
 
 const SEGMENT_BYTES: u64 = 64 << 20;
-
-/// How long the log may be idle before it seals its last group, which costs two syncs.
-const SEAL_AFTER: Duration = Duration::from_millis(500);
 
 /// A [`LogStore`] in segmented, checksummed files, written by a thread of its own.
 ///
 /// Whatever is appended during one sync shares the next.
 pub struct FileLog {
-    shared: Arc<Shared>,
-    reader: LogReader,
-    thread: Option<JoinHandle<()>>,
+    disk: Arc<dyn Disk>,
+    dir: PathBuf,
+    options: LogOptions,
+    thread: Mutex<Result<Arc<LogThread>, StorageError>>,
 }
-
-struct Shared {
-    queue: Mutex<Queue>,
-    has_work: Condvar,
-    has_synced: Notify,
-}
-
-struct Queue {
-    batches: Vec<Batch>,
-    committed: Zxid,
-    /// Run after the batches.
-    jobs: Vec<Job>,
-    appended: Zxid,
-    durable: Zxid,
-    /// Why the thread takes no more work.
-    stopped: Option<StorageError>,
-}
-
-/// Work for the thread. Closing takes the log away.
-type Job = Box<dyn FnOnce(&mut Option<Log>) + Send>;
 
 impl FileLog {
     /// Opens or creates the log in `dir`, checks all of it, and cuts off a torn tail. Blocks.
+    ///
+    /// A damaged log opens too, untouched, so that it can be replaced. Until then every other
+    /// call reports the damage.
     pub fn open(dir: impl AsRef<Path>) -> Result<Self, StorageError> {
         let dir = dir.as_ref();
         let seed = getrandom::u64().map_err(|cause| {
@@ -65,198 +44,73 @@ impl FileLog {
         dir: &Path,
         options: LogOptions,
     ) -> Result<Self, StorageError> {
-        let mut log = Log::open(disk, dir, options)?;
-        log.take_garbage().delete()?;
-        let reader = log.reader().clone();
-        let LogState { last, committed, .. } = reader.state()?;
-        let (batches, jobs, stopped) = Default::default();
-        let queue = Queue { batches, committed, jobs, appended: last, durable: last, stopped };
-        let shared = Arc::new(Shared {
-            queue: Mutex::new(queue),
-            has_work: Condvar::new(),
-            has_synced: Notify::new(),
-        });
-        let for_thread = shared.clone();
-        let thread = thread::Builder::new()
-            .name("zab-log".into())
-            .spawn(move || for_thread.run(log))
-            .map_err(|cause| StorageError::io("start a thread for", dir, cause))?;
-        Ok(Self { shared, reader, thread: Some(thread) })
+        let thread = match Log::open(disk.clone(), dir, options) {
+            Err(damage @ StorageError::Damaged { .. }) => Err(damage),
+            log => Ok(Arc::new(LogThread::start(log?, dir)?)),
+        };
+        Ok(Self { disk, dir: dir.into(), options, thread: Mutex::new(thread) })
     }
 
-    /// Runs `job` on the log's thread, once the batches queued so far are durable.
-    async fn on_thread<T: Send + 'static>(
-        &self,
-        job: impl FnOnce(&mut Option<Log>) -> Result<T, StorageError> + Send + 'static,
-    ) -> Result<T, StorageError> {
-        let (reply, result) = oneshot::channel();
-        let (shared, reader) = (self.shared.clone(), self.reader.clone());
-        let job = Box::new(move |log: &mut Option<Log>| {
-            let outcome = job(log);
-            // If that stopped the log, appends must fail by the time that the caller knows.
-            if let Err(error) = reader.state() {
-                shared.stop(error);
-            }
-            let _ = reply.send(outcome);
-        });
-        self.shared.enqueue(|queue| {
-            queue.jobs.push(job);
-            Ok(())
-        })?;
-        match result.await {
-            Ok(result) => result,
-            Err(_) => Err(self.reader.state().err().unwrap_or(StorageError::Closed)),
-        }
-    }
-
-    /// Makes a change on the log's thread, and deletes the files that it frees on another.
-    async fn change(
-        &self,
-        change: impl FnOnce(&mut Log) -> Result<(), StorageError> + Send + 'static,
-    ) -> Result<(), StorageError> {
-        let shared = self.shared.clone();
-        let garbage = self.on_thread(move |log| {
-            let log = log.as_mut().ok_or(StorageError::Closed)?;
-            let before = log.sync()?;
-            change(log)?;
-            let last = log.sync()?;
-            if last != before {
-                let queue = &mut *shared.queue.lock();
-                (queue.appended, queue.durable) = (last, last);
-                queue.committed = queue.committed.min(last);
-            }
-            Ok(log.take_garbage())
-        });
-        let garbage = garbage.await?;
-        if garbage.is_empty() { Ok(()) } else { blocking(|| garbage.delete()).await }
+    fn thread(&self) -> Result<Arc<LogThread>, StorageError> {
+        self.thread.lock().clone()
     }
 }
 
 #[async_trait]
 impl LogStore for FileLog {
     async fn state(&self) -> Result<LogState, StorageError> {
-        self.reader.state()
+        self.thread()?.reader().state()
     }
 
     async fn append(&self, batch: Batch, committed: Zxid) -> Result<(), StorageError> {
-        self.shared.enqueue(|queue| {
-            crate::check_continues(queue.appended, &batch)?;
-            queue.appended = batch.last();
-            queue.committed = queue.committed.max(committed.min(batch.last()));
-            queue.batches.push(batch);
-            Ok(())
-        })
+        self.thread()?.append(batch, committed)
     }
 
     async fn durable(&self, through: Zxid) -> Result<Zxid, StorageError> {
-        loop {
-            let synced = self.shared.has_synced.notified();
-            match &*self.shared.queue.lock() {
-                Queue { stopped: Some(error), .. } => return Err(error.clone()),
-                Queue { durable, .. } if *durable >= through => return Ok(*durable),
-                _ => {}
-            }
-            synced.await;
-        }
+        self.thread()?.durable(through).await
     }
 
     async fn read(&self, after: Zxid, max_bytes: usize) -> Result<Vec<Batch>, StorageError> {
-        let reader = self.reader.clone();
+        let reader = self.thread()?.reader().clone();
         blocking(move || reader.read(after, max_bytes)).await
     }
 
     async fn truncate(&self, last: Zxid) -> Result<(), StorageError> {
-        self.change(move |log| log.truncate(last)).await
+        self.thread()?.change(move |log| log.truncate(last)).await
     }
 
     async fn compact(&self, through: Zxid) -> Result<(), StorageError> {
-        self.change(move |log| log.compact(through)).await
+        self.thread()?.change(move |log| log.compact(through)).await
     }
 
     async fn reset(&self, base: Zxid) -> Result<(), StorageError> {
-        self.change(move |log| log.reset(base)).await
+        self.thread()?.change(move |log| log.reset(base)).await
     }
 
     async fn save_record(&self, record: Record) -> Result<(), StorageError> {
-        self.change(move |log| log.save_record(record)).await
+        self.thread()?.change(move |log| log.save_record(record)).await
+    }
+
+    async fn replace(&self, record: Record, base: Zxid) -> Result<(), StorageError> {
+        match self.state().await {
+            Ok(_) | Err(StorageError::Damaged { .. }) => {}
+            Err(failure) => return Err(failure),
+        }
+        let old = std::mem::replace(&mut *self.thread.lock(), Err(StorageError::Closed));
+        let (disk, dir, options) = (self.disk.clone(), self.dir.clone(), self.options);
+        let new = blocking(move || {
+            drop(old);
+            LogThread::start(Log::replace(disk, &dir, options, record, base)?, &dir).map(Arc::new)
+        });
+        let new = new.await;
+        *self.thread.lock() = new.clone();
+        new.map(drop)
     }
 
     async fn close(&self, committed: Zxid) -> Result<(), StorageError> {
-        self.on_thread(move |log| log.take().ok_or(StorageError::Closed)?.close(committed)).await
-    }
-}
-
-impl Drop for FileLog {
-    /// Waits for the thread, so that the directory is free afterwards.
-    fn drop(&mut self) {
-        self.shared.stop(StorageError::Closed);
-        // A panic there has been reported already.
-        let _ = self.thread.take().map(JoinHandle::join);
-    }
-}
-
-impl Shared {
-    fn enqueue(
-        &self,
-        add: impl FnOnce(&mut Queue) -> Result<(), StorageError>,
-    ) -> Result<(), StorageError> {
-        let mut queue = self.queue.lock();
-        queue.stopped.clone().map_or_else(|| add(&mut queue), Err)?;
-        drop(queue);
-        self.has_work.notify_one();
-        Ok(())
-    }
-
-    fn stop(&self, error: StorageError) {
-        let mut queue = self.queue.lock();
-        queue.stopped.get_or_insert(error);
-        queue.jobs.clear();
-        drop(queue);
-        self.has_work.notify_one();
-        self.has_synced.notify_waiters();
-    }
-
-    fn run(&self, log: Log) {
-        let (mut log, mut batches) = (Some(log), Vec::new());
-        let error = loop {
-            if let Err(error) = self.serve_once(&mut log, &mut batches) {
-                break error;
-            }
-        };
-        drop(log);
-        self.stop(error);
-    }
-
-    /// Waits for work and does it: one group of batches, and then the jobs.
-    fn serve_once(
-        &self,
-        slot: &mut Option<Log>,
-        batches: &mut Vec<Batch>,
-    ) -> Result<(), StorageError> {
-        let log = slot.as_mut().ok_or(StorageError::Closed)?;
-        let mut queue = self.queue.lock();
-        let is_idle = |queue: &mut Queue| {
-            queue.batches.is_empty() && queue.jobs.is_empty() && queue.stopped.is_none()
-        };
-        if log.is_sealed() {
-            self.has_work.wait_while(&mut queue, is_idle);
-        } else if self.has_work.wait_while_for(&mut queue, is_idle, SEAL_AFTER).timed_out() {
-            drop(queue);
-            return log.seal();
+        match self.thread() {
+            Err(StorageError::Damaged { .. }) => Ok(()),
+            thread => thread?.close(committed).await,
         }
-        queue.stopped.clone().map_or(Ok(()), Err)?;
-        std::mem::swap(batches, &mut queue.batches);
-        let (committed, jobs) = (queue.committed, std::mem::take(&mut queue.jobs));
-        drop(queue);
-
-        if !batches.is_empty() {
-            log.write(batches, committed)?;
-            let durable = log.sync()?;
-            self.queue.lock().durable = durable;
-            self.has_synced.notify_waiters();
-            batches.clear();
-        }
-        jobs.into_iter().for_each(|job| job(slot));
-        Ok(())
     }
 }

@@ -15,6 +15,8 @@ mod file_log;
 mod file_snapshots;
 #[cfg(feature = "file")]
 pub mod log;
+#[cfg(feature = "file")]
+mod log_thread;
 mod memory_log;
 mod memory_snapshots;
 pub mod snapshot;

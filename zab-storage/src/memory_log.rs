@@ -129,6 +129,12 @@ impl LogStore for MemoryLog {
         Ok(())
     }
 
+    async fn replace(&self, record: Record, base: Zxid) -> Result<(), StorageError> {
+        let state = LogState { record: Some(record), base, last: base, committed: Zxid::ZERO };
+        *self.contents()? = Contents { state, batches: VecDeque::new() };
+        Ok(())
+    }
+
     async fn close(&self, committed: Zxid) -> Result<(), StorageError> {
         let mut contents = self.contents()?;
         let last = contents.state.last;

@@ -187,4 +187,10 @@ pub struct Beat {
     /// Whether it has promised an epoch, which binds it to that founding for good.
     #[n(4)]
     pub has_promised: bool,
+    /// While it is blank, the voters that its operator has excused from founding.
+    #[n(5)]
+    pub excused: BTreeSet<ServerId>,
+    /// Whether it is an established leader.
+    #[n(6)]
+    pub is_established: bool,
 }

@@ -141,7 +141,7 @@ impl<S: Snapshot> Disk<S> {
 }
 
 /// Runs work that may block while it is polled.
-pub(super) async fn blocking<T: Send + 'static>(
+pub(crate) async fn blocking<T: Send + 'static>(
     work: impl Future<Output = Result<T, NodeError>> + Send + 'static,
 ) -> Result<T, NodeError> {
     let runtime = Handle::current();

@@ -14,9 +14,10 @@ use std::sync::Arc;
 
 use tokio::sync::{oneshot, watch};
 
-use crate::protocol::{Refusal, Storage};
+use crate::protocol::{Entropy, Refusal, Storage};
 use crate::{Boot, Config, Election, Incarnation, LogStore, NodeError, Requests, Roster};
 use crate::{ServerId, Snapshotter, StateMachine, Status, Transport};
+pub(crate) use disk::blocking;
 use driver::Driver;
 pub use errors::{ControlError, RequestError};
 use inbox::{Command, Inbox};
@@ -54,12 +55,10 @@ impl<O: Send + 'static> Node<O> {
         machine: impl StateMachine<Output = O>,
     ) -> Result<Self, NodeError> {
         config.validate().map_err(NodeError::Config)?;
-        let random = || getrandom::u64().expect("the system has a source of randomness");
-        let entropy = (Boot(random()), Incarnation(random()));
         let storage = Storage::new(log, snapshots);
         let recovery = {
             let (storage, config) = (storage.clone(), config.clone());
-            disk::blocking(async move { storage.recover(config, entropy, machine).await })
+            blocking(async move { storage.recover(config, draw_entropy(), machine).await })
         };
         let replica = recovery.await?.finish(election);
 
@@ -155,6 +154,11 @@ impl<O: Send + 'static> Node<O> {
     ) -> Result<Status, ControlError> {
         self.status().wait_for(test).await.map(|it| it.clone()).or(Err(ControlError::Interrupted))
     }
+}
+
+pub(crate) fn draw_entropy() -> Entropy {
+    let random = || getrandom::u64().expect("the system has a source of randomness");
+    Entropy { boot: Boot(random()), incarnation: Incarnation(random()) }
 }
 
 impl<O> Clone for Node<O> {

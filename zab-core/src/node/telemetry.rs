@@ -96,10 +96,19 @@ impl Telemetry {
             Report::LearnerDropped(peer, fault) => warn!("dropped server {peer}: {fault}"),
             Report::Deduplicated(count) => debug!("dropped {count} requests that were resent"),
             Report::MembershipChanged(membership) => log_membership(&membership),
+            Report::Damaged(damage) => {
+                warn!("{damage}; the files stay as they are until there is a leader to copy");
+            }
+            Report::StartedAfresh(leader) => {
+                warn!("discarding the damaged data, to copy it anew from server {leader}");
+            }
             Report::Founded(cluster) => info!("founded cluster {cluster}"),
             Report::AwaitingFounders { absent, differing } => {
                 if !absent.is_empty() {
-                    info!("a new ensemble needs every voter; waiting for {}", list(absent));
+                    info!(
+                        "a new ensemble needs every voter, unless `init` excuses one; waiting for {}",
+                        list(absent)
+                    );
                 }
                 if !differing.is_empty() {
                     warn!(
@@ -109,7 +118,10 @@ impl Telemetry {
                 }
             }
             Report::AwaitingAdmission => {
-                info!("this server has no data and is no founder; waiting for a leader to copy");
+                info!(
+                    "this server has no data, and waits for the others to have a leader; if \
+                     their quorum is lost for good, use `recover` on the best survivor"
+                );
             }
             Report::ForeignPeer(peer, cluster) => {
                 warn!("ignoring server {peer}, whose data belongs to another cluster, {cluster}");

@@ -54,6 +54,8 @@ pub enum Write {
     },
     /// Replace the record.
     SaveRecord(Record),
+    /// Discard damaged storage, and keep only this blank record.
+    StartAfresh(Record),
     /// Cut the log back to this zxid.
     Truncate(Zxid),
     /// Start to stage a leader's snapshot.

@@ -5,19 +5,26 @@
 
 use super::contacts::Contacts;
 use super::{Beat, Report};
-use crate::{Epoch, Founding, Peer, Record, Roster};
+use crate::{Epoch, Founding, Member, Peer, Record, Roster, ServerId};
 
 /// The roster that a server announces in its beats.
 pub(super) fn announced(configured: &Roster, record: &Record, contacts: &Contacts) -> Roster {
     let mut roster = configured.shape();
     if record.founding.is_none() {
-        for (id, member) in roster.0.iter_mut().filter(|(_, member)| member.vote.is_some()) {
+        let is_founder =
+            |id, member: &Member| member.vote.is_some() && !is_excused(id, record, contacts);
+        for (id, member) in roster.0.iter_mut().filter(|(id, member)| is_founder(**id, member)) {
             let heard = contacts.get(*id).map(|contact| contact.incarnation);
             member.incarnation =
                 if *id == record.owner.id { Some(record.owner.incarnation) } else { heard };
         }
     }
     roster
+}
+
+/// An operator's excuse on one founder holds for all that hear it.
+fn is_excused(id: ServerId, record: &Record, contacts: &Contacts) -> bool {
+    record.excused.contains(&id) || contacts.iter().any(|(_, it)| it.beat.excused.contains(&id))
 }
 
 /// What a server should do about its founding.
@@ -43,9 +50,12 @@ pub(super) fn decide(configured: &Roster, record: &Record, contacts: &Contacts) 
         return Verdict::Wait(Report::AwaitingAdmission);
     }
 
-    let others = || roster.voters().filter(|id| *id != record.owner.id);
+    let others = || {
+        roster.voters().filter(|id| *id != record.owner.id && !is_excused(*id, record, contacts))
+    };
     let announced_by = |id| contacts.get(id).map(|contact| &contact.beat.configured);
-    if others().all(|id| announced_by(id) == Some(&roster)) {
+    let is_unanimous = others().all(|id| announced_by(id) == Some(&roster));
+    if is_unanimous && roster.is_quorum(&|_| true) {
         return Verdict::Adopt(Founding::of(roster));
     }
     let differs = |id: &_| announced_by(*id).is_some_and(|theirs| theirs.shape() != roster.shape());

@@ -38,4 +38,4 @@ pub use report::{CatchUp, Report};
 
 pub use crate::image::Image;
 pub use crate::message::{Beat, FollowerInfo, FrozenRequests, Message, SideBody, SideMessage};
-pub use crate::storage::{ChunkReader, Storage};
+pub use crate::storage::{ChunkReader, Entropy, Storage};

@@ -8,12 +8,18 @@ use super::history::History;
 use super::outbox::Outbox;
 use super::retention::Retention;
 use super::server::{Server, ServerOf};
-use super::{Image, Replica};
-use crate::{Batch, Boot, Config, Election, Epoch, Origin, Record, StateMachine, Zxid};
+use super::{Fatal, Image, Replica};
+use crate::{Batch, Boot, Change, Config, Election, Epoch, Founding, Incarnation, Member, Origin};
+use crate::{Peer, Record, Requests, StateMachine, Zxid};
+
+/// How far a new cluster's epoch jumps, so that no client has seen a zxid beyond it in the
+/// history that was lost.
+const REFOUNDING_EPOCHS: u32 = 1 << 20;
 
 /// A replica that is reading its history back: first a snapshot, if any, and then the log.
 pub struct Replay<M: StateMachine> {
     server: ServerOf<M>,
+    damage: Option<String>,
 }
 
 impl<M: StateMachine> Replay<M> {
@@ -33,7 +39,12 @@ impl<M: StateMachine> Replay<M> {
             config,
             record,
         };
-        Self { server }
+        Self { server, damage: None }
+    }
+
+    /// Marks the storage as damaged. The record must be a blank one, and is not stored yet.
+    pub(crate) fn damaged(self, description: String) -> Self {
+        Self { damage: Some(description), ..self }
     }
 
     /// Starts from a snapshot instead. The log reaches back to `base`, and `older` lists the
@@ -66,6 +77,36 @@ impl<M: StateMachine> Replay<M> {
 
     /// The replica, about to look for a leader.
     pub fn finish<E: Election>(self, election: E) -> Replica<M, E> {
-        Replica::new(self.server, election)
+        Replica::new(self.server, election, self.damage)
+    }
+
+    /// The record and the first snapshot of a new cluster that has this server as its only voter.
+    pub(crate) fn refound(
+        self,
+        incarnation: Incarnation,
+    ) -> Result<(Record, Image<M::Snapshot>), Fatal> {
+        let mut server = self.server;
+        let epoch = Epoch(server.record.accepted_epoch.0.saturating_add(REFOUNDING_EPOCHS));
+        epoch.next().ok_or(Fatal::EpochsSpent)?;
+        let owner = Peer { incarnation, ..server.me() };
+        let voter = Member { incarnation: Some(incarnation), ..Member::voter() };
+        let founding = Founding::of([(owner.id, voter)].into_iter().collect());
+
+        let machine = &mut server.delivery.machine;
+        let (mut requests, mut zxid) = (Requests::default(), Zxid { epoch, counter: 0 });
+        machine.start_leading();
+        machine.on_refounding(&mut requests);
+        for request in requests.iter() {
+            zxid.counter += 1;
+            let mut bytes = Vec::new();
+            machine.prepare(zxid, request, &mut bytes);
+            machine.apply(Change { zxid, bytes: &bytes, is_local: false });
+        }
+        machine.stop_leading();
+
+        server.history = History::starting_at(zxid, zxid, founding.roster.clone().into());
+        let image = server.image(founding.cluster);
+        let (founding, accepted_epoch, current_epoch) = (Some(founding), epoch, epoch);
+        Ok((Record { founding, accepted_epoch, current_epoch, ..Record::blank(owner) }, image))
     }
 }

@@ -16,6 +16,10 @@ pub enum Report {
     },
     /// This server is blank, but a cluster exists, so it can only be admitted by a leader.
     AwaitingAdmission,
+    /// This server's storage is damaged, as described. It waits for the others to have a leader.
+    Damaged(String),
+    /// It has discarded the damaged storage, and will copy this leader's history.
+    StartedAfresh(ServerId),
     /// This server is a founder of the cluster.
     Founded(ClusterId),
     /// A peer belongs to another cluster, and is ignored.

@@ -9,7 +9,7 @@ use super::outbox::Outbox;
 use super::retention::Retention;
 use super::{Action, Image, LinkId, Message, Report, Write};
 use crate::image::Header;
-use crate::{Batch, Config, Epoch, Founding, Peer, PeerAddress, Rank, Record, ServerId};
+use crate::{Batch, ClusterId, Config, Epoch, Founding, Peer, PeerAddress, Rank, Record, ServerId};
 use crate::{StateMachine, Zxid};
 
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
@@ -92,6 +92,7 @@ impl<M: StateMachine> ServerOf<M> {
         assert_eq!(self.record.accepted_epoch, Epoch(0), "a promise binds a server to its cluster");
         self.history = History::starting_at(Zxid::ZERO, Zxid::ZERO, founding.roster.clone().into());
         self.record.founding = Some(founding);
+        self.record.excused.clear();
     }
 
     /// The one path by which the log grows, in every role and phase.
@@ -117,19 +118,24 @@ impl<M: StateMachine> ServerOf<M> {
         self.delivery.machine.restore(state);
     }
 
+    /// The state after the last entry delivered.
+    pub fn image(&mut self, cluster: ClusterId) -> Image<M::Snapshot> {
+        let header = Header {
+            cluster,
+            zxid: self.history.delivered(),
+            membership: self.history.delivered_membership().as_ref().clone(),
+            origins: self.delivery.origins.clone(),
+        };
+        Image { header, state: self.delivery.machine.snapshot() }
+    }
+
     pub fn snapshot_if_due(&mut self) {
         let footprint = || self.delivery.machine.footprint();
         if let Some(cluster) = self.record.cluster()
             && self.retention.start_if_due(footprint, self.config.snapshot_entries)
         {
-            let header = Header {
-                cluster,
-                zxid: self.history.delivered(),
-                membership: self.history.delivered_membership().as_ref().clone(),
-                origins: self.delivery.origins.clone(),
-            };
-            let state = self.delivery.machine.snapshot();
-            self.actions.push_back(Action::SaveSnapshot(Image { header, state }));
+            let image = self.image(cluster);
+            self.actions.push_back(Action::SaveSnapshot(image));
         }
     }
 }

@@ -13,7 +13,8 @@ use crate::{Batch, Record, StorageError, Zxid};
 ///
 /// What the caller owes: it calls [`truncate`](Self::truncate), [`reset`](Self::reset) and
 /// [`save_record`](Self::save_record) only when all appends are durable, and appends nothing until
-/// they return. [`read`](Self::read) and [`compact`](Self::compact) may overlap any call.
+/// they return. [`read`](Self::read) and [`compact`](Self::compact) may overlap any call
+/// but [`replace`](Self::replace), which runs alone.
 #[async_trait]
 pub trait LogStore: Send + Sync + 'static {
     /// What the store holds durably.
@@ -48,6 +49,10 @@ pub trait LogStore: Send + Sync + 'static {
 
     /// Atomically and durably replaces the record.
     async fn save_record(&self, record: Record) -> Result<(), StorageError>;
+
+    /// Atomically and durably replaces everything: the record, and the log with an empty one that
+    /// continues from `base`. This alone works on a store that reports damage, and ends it.
+    async fn replace(&self, record: Record, base: Zxid) -> Result<(), StorageError>;
 
     /// Makes queued batches and a last commit hint durable, and releases the storage.
     async fn close(&self, committed: Zxid) -> Result<(), StorageError>;

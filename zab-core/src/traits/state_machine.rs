@@ -68,6 +68,13 @@ pub trait StateMachine: Send + 'static {
         let _ = note;
     }
 
+    /// When an operator [founds a new cluster](crate::refound) from this state: a chance to end
+    /// what clients may have carried on with in the history that was lost, such as leases. The
+    /// requests are prepared and applied at once.
+    fn on_refounding(&mut self, requests: &mut Requests) {
+        let _ = requests;
+    }
+
     /// How large the state is, so that snapshots stay a fixed share of the work.
     fn footprint(&self) -> Footprint {
         Footprint::default()

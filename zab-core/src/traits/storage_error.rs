@@ -25,10 +25,7 @@ pub enum StorageError {
         dir: PathBuf,
     },
     /// Data that was durable has changed or gone. This is never a torn write.
-    #[error(
-        "{path} is damaged: {reason}; if the other servers have a leader, move this server's \
-         data aside and restart it to copy theirs"
-    )]
+    #[error("{path} is damaged: {reason}")]
     Damaged {
         /// The damaged or missing file.
         path: PathBuf,

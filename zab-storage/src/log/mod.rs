@@ -62,10 +62,31 @@ impl Log {
         dir: &Path,
         options: LogOptions,
     ) -> Result<Self, StorageError> {
+        Self::start(disk, dir, options, recovery::recover)
+    }
+
+    /// Atomically and durably puts an empty log in the place of whatever `dir` holds.
+    pub fn replace(
+        disk: Arc<dyn Disk>,
+        dir: &Path,
+        options: LogOptions,
+        record: Record,
+        base: Zxid,
+    ) -> Result<Self, StorageError> {
+        let manifest = Manifest { record: Some(record), base, ..Manifest::default() };
+        Self::start(disk, dir, options, |_, _| Ok(Recovered { manifest, unsealed: Vec::new() }))
+    }
+
+    fn start(
+        disk: Arc<dyn Disk>,
+        dir: &Path,
+        options: LogOptions,
+        recover: impl FnOnce(&Directory, bool) -> Result<Recovered, StorageError>,
+    ) -> Result<Self, StorageError> {
         let (dir, _lock) = Directory::lock(disk, dir, "log.lock")?;
         let mut files: Vec<u64> =
             dir.list()?.iter().filter_map(|name| segment::number_in(name)).collect();
-        let Recovered { manifest, unsealed } = recovery::recover(&dir, !files.is_empty())?;
+        let Recovered { manifest, unsealed } = recover(&dir, !files.is_empty())?;
         let next_number = files.iter().max().map_or(1, |number| number.saturating_add(1));
         files.retain(|&number| !manifest.lists(number));
         let mut pool = Pool::new(dir.clone(), options, next_number, files);

@@ -37,6 +37,8 @@ pub struct Replica<M: StateMachine, E, S = <M as StateMachine>::Snapshot> {
 
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 enum Role {
+    /// Taking no part, and touching nothing, until the others have a leader to copy.
+    Damaged,
     /// Letting the last role's writes finish, so that what the next one reports is on disk.
     Between {
         nominee: Option<ServerId>,
@@ -59,11 +61,17 @@ struct Arrival {
 }
 
 impl<M: StateMachine, E: Election> Replica<M, E> {
-    pub(super) fn new(server: Server<M, M::Snapshot>, election: E) -> Self {
+    pub(super) fn new(
+        mut server: Server<M, M::Snapshot>,
+        election: E,
+        damage: Option<String>,
+    ) -> Self {
+        let role = if damage.is_some() { Role::Damaged } else { Role::STARTING };
+        damage.into_iter().for_each(|damage| server.report(Report::Damaged(damage)));
         Self {
             server,
             election,
-            role: Role::Between { nominee: None, pause_ticks: 0, lost_leader: None },
+            role,
             arrivals: BTreeMap::new(),
             links_opened: 0,
             failed_attempts: 0,
@@ -116,6 +124,7 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         match &mut self.role {
             Role::Between { pause_ticks, .. } => *pause_ticks = pause_ticks.saturating_sub(1),
             Role::Looking { .. } => self.election.on_tick(),
+            Role::Damaged => {}
             _ if is_disk_stalled => self.depart(Departure::DiskStalled),
             Role::Following(follower) => {
                 if let Err(fault) = follower.watchdog.on_tick(&server.config, is_synced) {
@@ -255,6 +264,11 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         self.server.history.committed()
     }
 
+    /// The last zxid that this server has delivered, or holds in a snapshot.
+    pub fn delivered(&self) -> Zxid {
+        self.server.history.delivered()
+    }
+
     /// The state machine.
     pub fn machine(&self) -> &M {
         &self.server.delivery.machine
@@ -274,7 +288,7 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
             ..Status::default()
         };
         match &self.role {
-            Role::Between { .. } | Role::Looking { .. } => {}
+            Role::Damaged | Role::Between { .. } | Role::Looking { .. } => {}
             Role::Following(follower) => {
                 status.role = if server.is_observer() {
                     crate::Role::Observing
@@ -323,10 +337,12 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
 }
 
 impl Role {
+    const STARTING: Self = Self::Between { nominee: None, pause_ticks: 0, lost_leader: None };
+
     /// Whether the role has reached phase 3.
     fn is_synced(&self) -> bool {
         match self {
-            Self::Between { .. } | Self::Looking { .. } => false,
+            Self::Damaged | Self::Between { .. } | Self::Looking { .. } => false,
             Self::Following(follower) => follower.is_synced(),
             Self::Leading(leader) => leader.is_broadcasting(),
         }

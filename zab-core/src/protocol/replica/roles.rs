@@ -9,7 +9,7 @@ use super::{Replica, Role};
 use crate::protocol::follower::Follower;
 use crate::protocol::founding::{self, Verdict};
 use crate::protocol::leader::Leader;
-use crate::protocol::{Action, Departure, Report};
+use crate::protocol::{Action, Departure, Report, Write};
 use crate::{Candidacy, Election, ElectionOutput, ServerId, Stance, StateMachine};
 
 /// Attempts that may fail in a row before the next one waits.
@@ -31,6 +31,7 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
                     }
                 }
                 Role::Between { .. } => {}
+                Role::Damaged => self.start_afresh_under_a_leader(),
                 Role::Looking { stands, lost_leader } => self.keep_looking(stands, lost_leader),
                 Role::Following(ref mut follower) => follower.advance(&mut self.server),
                 Role::Leading(_) => self.lead(),
@@ -43,6 +44,18 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
                 return;
             }
         }
+    }
+
+    /// An established leader holds all that was ever committed, so the damaged files can go.
+    fn start_afresh_under_a_leader(&mut self) {
+        let server = &mut self.server;
+        let Some((leader, _)) = server.contacts.iter().find(|(_, it)| it.beat.is_established)
+        else {
+            return;
+        };
+        server.report(Report::StartedAfresh(leader));
+        server.write(Write::StartAfresh(server.record.clone()));
+        self.role = Role::STARTING;
     }
 
     fn look(&mut self, lost_leader: Option<ServerId>) {

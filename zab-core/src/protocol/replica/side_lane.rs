@@ -104,14 +104,16 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
             linked: match &self.role {
                 Role::Following(follower) => [follower.leader].into(),
                 Role::Leading(leader) => leader.learners.ids().collect(),
-                Role::Between { .. } | Role::Looking { .. } => BTreeSet::new(),
+                _ => BTreeSet::new(),
             },
-            configured: founding::announced(
-                &server.config.roster,
-                &server.record,
-                &server.contacts,
-            ),
+            configured: match self.role {
+                // Without incarnations, it agrees to no founding.
+                Role::Damaged => server.config.roster.shape(),
+                _ => founding::announced(&server.config.roster, &server.record, &server.contacts),
+            },
             founding: server.record.founding.clone(),
+            excused: server.record.excused.clone(),
+            is_established: matches!(&self.role, Role::Leading(leader) if leader.is_broadcasting()),
             has_promised: server.record.accepted_epoch > Epoch(0),
         }
     }

@@ -138,6 +138,18 @@ pub async fn a_reset_log_continues_from_its_base<L: LogStore>(open: impl Fn() ->
     assert_holds(log, &open, base, &written).await
 }
 
+pub async fn replacing_leaves_only_the_new_record_and_base<L: LogStore>(
+    open: impl Fn() -> L,
+) -> Outcome {
+    let (log, _) = filled(&open, [100; 3]).await?;
+    let base = Zxid::new(9, 0);
+    log.replace(record(2, 9), base).await?;
+    assert_eq!(log.state().await?.record, Some(record(2, 9)));
+    let written = batches(base, 10, [100; 2]);
+    append_durably(&log, &written).await?;
+    assert_holds(log, &open, base, &written).await
+}
+
 pub async fn the_last_record_is_kept<L: LogStore>(open: impl Fn() -> L) -> Outcome {
     let mut log = open();
     for record in [record(1, 0), record(2, 0), record(2, 5)] {

@@ -38,6 +38,7 @@ check_both!(log, FileLog, MemoryLog:
     only_a_batch_boundary_can_be_a_cut,
     compaction_keeps_all_that_follows,
     a_reset_log_continues_from_its_base,
+    replacing_leaves_only_the_new_record_and_base,
     the_last_record_is_kept,
     the_commit_hint_is_the_highest_within_the_log,
     closing_saves_queued_batches_and_ends_all_use,

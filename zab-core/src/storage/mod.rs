@@ -1,14 +1,17 @@
 //! The steps that span the log and the snapshots, in the order that makes each crash-safe.
 
+mod recovery;
+
 use std::io::{BufReader, BufWriter, Read, Write as _};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
 
-use crate::protocol::{Image, Replay, Write};
-use crate::{Batch, Boot, ClusterId, Config, Incarnation, LogState, LogStore, NodeError, Peer};
-use crate::{Record, Snapshot, SnapshotWriter, Snapshotter, StateMachine, StorageError, Zxid};
+use crate::protocol::{Image, Write};
+use crate::{Batch, ClusterId, LogStore, NodeError, Snapshot, SnapshotWriter, Snapshotter};
+use crate::{StorageError, Zxid};
+pub use recovery::Entropy;
 
 /// How much of the log, or of a snapshot, is read at a time.
 const READ_BYTES: usize = 1 << 20;
@@ -41,75 +44,6 @@ impl Storage {
         &self.log
     }
 
-    /// Reads the history back. `boot` and `incarnation` must be random; the latter is used only if
-    /// the storage is empty.
-    pub async fn recover<M: StateMachine>(
-        &self,
-        config: Config,
-        (boot, incarnation): (Boot, Incarnation),
-        machine: M,
-    ) -> Result<Replay<M>, NodeError> {
-        let (log, mut held) = (self.log.state().await?, self.snapshots.list().await?);
-        let record = match (log.record.clone(), held.last()) {
-            (Some(record), _) if record.owner.id == config.id => record,
-            (Some(Record { owner, .. }), _) => {
-                return Err(NodeError::WrongServer { stored: owner.id, configured: config.id });
-            }
-            (None, Some(&zxid)) => return Err(NodeError::LogMissing(zxid)),
-            (None, None) => {
-                let blank = Record::blank(Peer { id: config.id, incarnation });
-                self.log.save_record(blank.clone()).await?;
-                blank
-            }
-        };
-
-        held.retain(|zxid| *zxid >= log.base);
-        let image = self.newest_usable_image(&log, record.cluster(), &mut held).await?;
-        let mut replay = Replay::new(config, record, boot, machine);
-        match image {
-            // An install was cut short after its first step.
-            Some(image) if image.zxid() > log.last => {
-                let zxid = image.zxid();
-                self.log.reset(zxid).await?;
-                replay.restore(image, zxid, Vec::new());
-            }
-            Some(image) => replay.restore(image, log.base, held),
-            None => {}
-        }
-        while replay.last() < log.last {
-            let batches = self.log.read(replay.last(), READ_BYTES).await?;
-            if batches.first().map(Batch::prev) != Some(replay.last()) {
-                return Err(StorageError::NotHeld(replay.last()).into());
-            }
-            batches.into_iter().for_each(|batch| replay.push(batch, log.committed));
-        }
-        Ok(replay)
-    }
-
-    /// Takes snapshots off the end of `held` until one loads. The log leads on from any of them.
-    async fn newest_usable_image<S: Snapshot>(
-        &self,
-        log: &LogState,
-        cluster: Option<ClusterId>,
-        held: &mut Vec<Zxid>,
-    ) -> Result<Option<Image<S>>, NodeError> {
-        let mut first_error = None;
-        while let Some(zxid) = held.pop() {
-            match self.load(zxid, cluster).await {
-                Ok(image) => return Ok(Some(image)),
-                Err(error @ NodeError::ForeignSnapshot { .. }) => return Err(error),
-                Err(error) => {
-                    tracing::warn!("{error}; looking for an older starting point");
-                    first_error.get_or_insert(error);
-                }
-            }
-        }
-        if log.base > Zxid::ZERO {
-            return Err(first_error.unwrap_or(NodeError::SnapshotMissing(log.base)));
-        }
-        Ok(None)
-    }
-
     async fn load<S: Snapshot>(
         &self,
         zxid: Zxid,
@@ -132,6 +66,13 @@ impl Storage {
         match write {
             Write::Append { batch, committed } => self.log.append(batch, committed).await?,
             Write::SaveRecord(record) => self.log.save_record(record).await?,
+            // The log goes last, so that a crash midway leaves storage that is still damaged.
+            Write::StartAfresh(record) => {
+                for zxid in self.snapshots.list().await? {
+                    self.snapshots.remove(zxid).await?;
+                }
+                self.log.replace(record, Zxid::ZERO).await?;
+            }
             Write::Truncate(last) => self.log.truncate(last).await?,
             Write::BeginSnapshot(zxid) => {
                 let writer = self.snapshots.create(zxid).await?;

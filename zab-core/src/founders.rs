@@ -1,0 +1,51 @@
+//! The two things that only an operator may decide: to found a cluster without some voter, and to
+//! found a new one from a survivor. Both work on the storage of a server that is not running.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::node::{blocking, draw_entropy};
+use crate::protocol::Storage;
+use crate::{Config, LogStore, NodeError, Rank, ServerId, Snapshotter, StateMachine};
+
+/// Lets a new ensemble be founded although the `absent` voters are not there. They are admitted
+/// when they appear. It is enough to do this on one founder.
+///
+/// Founding takes every voter because an absent one may hold data. By excusing it, the caller
+/// vouches that it holds none.
+pub async fn excuse_founders(
+    config: Config,
+    log: Arc<dyn LogStore>,
+    snapshots: Arc<dyn Snapshotter>,
+    absent: BTreeSet<ServerId>,
+) -> Result<(), NodeError> {
+    config.validate().map_err(NodeError::Config)?;
+    let storage = Storage::new(log.clone(), snapshots);
+    storage.excuse(&config, draw_entropy(), absent).await?;
+    Ok(log.close(Default::default()).await?)
+}
+
+/// How recent a stored history is, or `None` if there is none. After the loss of a quorum,
+/// [`refound`] the survivor with the greatest rank.
+pub async fn stored_rank(log: &dyn LogStore) -> Result<Option<Rank>, NodeError> {
+    let state = log.state().await?;
+    let record = state.record.filter(|record| record.founding.is_some());
+    Ok(record.map(|record| Rank { current_epoch: record.current_epoch, last_zxid: state.last }))
+}
+
+/// Makes this server the only voter of a new cluster that starts from its whole history, for when
+/// the old cluster has lost its quorum for good.
+///
+/// Writes that this server lacks are lost, even if they were acknowledged. The other servers can
+/// join only with empty storage, and must never run again with the old.
+pub async fn refound(
+    config: Config,
+    log: Arc<dyn LogStore>,
+    snapshots: Arc<dyn Snapshotter>,
+    machine: impl StateMachine,
+) -> Result<(), NodeError> {
+    config.validate().map_err(NodeError::Config)?;
+    let storage = Storage::new(log.clone(), snapshots);
+    blocking(async move { storage.refound(config, draw_entropy(), machine).await }).await?;
+    Ok(log.close(Default::default()).await?)
+}

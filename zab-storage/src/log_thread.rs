@@ -1,0 +1,215 @@
+//! The file log's thread, and the queue that feeds it.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use tokio::sync::{Notify, oneshot};
+use zab_core::{Batch, LogState, StorageError, Zxid};
+
+use crate::blocking;
+use crate::log::{Log, LogReader};
+
+/// How long the log may be idle before it seals its last group, which costs two syncs.
+const SEAL_AFTER: Duration = Duration::from_millis(500);
+
+pub(crate) struct LogThread {
+    shared: Arc<Shared>,
+    reader: LogReader,
+    thread: Option<JoinHandle<()>>,
+}
+
+struct Shared {
+    queue: Mutex<Queue>,
+    has_work: Condvar,
+    has_synced: Notify,
+}
+
+struct Queue {
+    batches: Vec<Batch>,
+    committed: Zxid,
+    /// Run after the batches.
+    jobs: Vec<Job>,
+    appended: Zxid,
+    durable: Zxid,
+    /// Why the thread takes no more work.
+    stopped: Option<StorageError>,
+}
+
+/// Work for the thread. Closing takes the log away.
+type Job = Box<dyn FnOnce(&mut Option<Log>) + Send>;
+
+impl LogThread {
+    pub fn start(mut log: Log, dir: &Path) -> Result<Self, StorageError> {
+        log.take_garbage().delete()?;
+        let reader = log.reader().clone();
+        let LogState { last, committed, .. } = reader.state()?;
+        let (batches, jobs, stopped) = Default::default();
+        let queue = Queue { batches, committed, jobs, appended: last, durable: last, stopped };
+        let shared = Arc::new(Shared {
+            queue: Mutex::new(queue),
+            has_work: Condvar::new(),
+            has_synced: Notify::new(),
+        });
+        let for_thread = shared.clone();
+        let thread = thread::Builder::new()
+            .name("zab-log".into())
+            .spawn(move || for_thread.run(log))
+            .map_err(|cause| StorageError::io("start a thread for", dir, cause))?;
+        Ok(Self { shared, reader, thread: Some(thread) })
+    }
+
+    /// Runs `job` on the log's thread, once the batches queued so far are durable.
+    async fn on_thread<T: Send + 'static>(
+        &self,
+        job: impl FnOnce(&mut Option<Log>) -> Result<T, StorageError> + Send + 'static,
+    ) -> Result<T, StorageError> {
+        let (reply, result) = oneshot::channel();
+        let (shared, reader) = (self.shared.clone(), self.reader.clone());
+        let job = Box::new(move |log: &mut Option<Log>| {
+            let outcome = job(log);
+            // If that stopped the log, appends must fail by the time that the caller knows.
+            if let Err(error) = reader.state() {
+                shared.stop(error);
+            }
+            let _ = reply.send(outcome);
+        });
+        self.shared.enqueue(|queue| {
+            queue.jobs.push(job);
+            Ok(())
+        })?;
+        match result.await {
+            Ok(result) => result,
+            Err(_) => Err(self.reader.state().err().unwrap_or(StorageError::Closed)),
+        }
+    }
+
+    /// Makes a change on the log's thread, and deletes the files that it frees on another.
+    pub async fn change(
+        &self,
+        change: impl FnOnce(&mut Log) -> Result<(), StorageError> + Send + 'static,
+    ) -> Result<(), StorageError> {
+        let shared = self.shared.clone();
+        let garbage = self.on_thread(move |log| {
+            let log = log.as_mut().ok_or(StorageError::Closed)?;
+            let before = log.sync()?;
+            change(log)?;
+            let last = log.sync()?;
+            if last != before {
+                let queue = &mut *shared.queue.lock();
+                (queue.appended, queue.durable) = (last, last);
+                queue.committed = queue.committed.min(last);
+            }
+            Ok(log.take_garbage())
+        });
+        let garbage = garbage.await?;
+        if garbage.is_empty() { Ok(()) } else { blocking(|| garbage.delete()).await }
+    }
+
+    pub fn reader(&self) -> &LogReader {
+        &self.reader
+    }
+
+    pub fn append(&self, batch: Batch, committed: Zxid) -> Result<(), StorageError> {
+        self.shared.enqueue(|queue| {
+            crate::check_continues(queue.appended, &batch)?;
+            queue.appended = batch.last();
+            queue.committed = queue.committed.max(committed.min(batch.last()));
+            queue.batches.push(batch);
+            Ok(())
+        })
+    }
+
+    pub async fn durable(&self, through: Zxid) -> Result<Zxid, StorageError> {
+        loop {
+            let synced = self.shared.has_synced.notified();
+            match &*self.shared.queue.lock() {
+                Queue { stopped: Some(error), .. } => return Err(error.clone()),
+                Queue { durable, .. } if *durable >= through => return Ok(*durable),
+                _ => {}
+            }
+            synced.await;
+        }
+    }
+
+    pub async fn close(&self, committed: Zxid) -> Result<(), StorageError> {
+        self.on_thread(move |log| log.take().ok_or(StorageError::Closed)?.close(committed)).await
+    }
+}
+
+impl Drop for LogThread {
+    /// Waits for the thread, so that the directory is free afterwards.
+    fn drop(&mut self) {
+        self.shared.stop(StorageError::Closed);
+        // A panic there has been reported already.
+        let _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+impl Shared {
+    fn enqueue(
+        &self,
+        add: impl FnOnce(&mut Queue) -> Result<(), StorageError>,
+    ) -> Result<(), StorageError> {
+        let mut queue = self.queue.lock();
+        queue.stopped.clone().map_or_else(|| add(&mut queue), Err)?;
+        drop(queue);
+        self.has_work.notify_one();
+        Ok(())
+    }
+
+    fn stop(&self, error: StorageError) {
+        let mut queue = self.queue.lock();
+        queue.stopped.get_or_insert(error);
+        queue.jobs.clear();
+        drop(queue);
+        self.has_work.notify_one();
+        self.has_synced.notify_waiters();
+    }
+
+    fn run(&self, log: Log) {
+        let (mut log, mut batches) = (Some(log), Vec::new());
+        let error = loop {
+            if let Err(error) = self.serve_once(&mut log, &mut batches) {
+                break error;
+            }
+        };
+        drop(log);
+        self.stop(error);
+    }
+
+    /// Waits for work and does it: one group of batches, and then the jobs.
+    fn serve_once(
+        &self,
+        slot: &mut Option<Log>,
+        batches: &mut Vec<Batch>,
+    ) -> Result<(), StorageError> {
+        let log = slot.as_mut().ok_or(StorageError::Closed)?;
+        let mut queue = self.queue.lock();
+        let is_idle = |queue: &mut Queue| {
+            queue.batches.is_empty() && queue.jobs.is_empty() && queue.stopped.is_none()
+        };
+        if log.is_sealed() {
+            self.has_work.wait_while(&mut queue, is_idle);
+        } else if self.has_work.wait_while_for(&mut queue, is_idle, SEAL_AFTER).timed_out() {
+            drop(queue);
+            return log.seal();
+        }
+        queue.stopped.clone().map_or(Ok(()), Err)?;
+        std::mem::swap(batches, &mut queue.batches);
+        let (committed, jobs) = (queue.committed, std::mem::take(&mut queue.jobs));
+        drop(queue);
+
+        if !batches.is_empty() {
+            log.write(batches, committed)?;
+            let durable = log.sync()?;
+            self.queue.lock().durable = durable;
+            self.has_synced.notify_waiters();
+            batches.clear();
+        }
+        jobs.into_iter().for_each(|job| job(slot));
+        Ok(())
+    }
+}
