@@ -33,6 +33,7 @@ pub(super) async fn run(options: Options) -> Outcome {
 
     let config = options.source.load()?;
     raise_open_file_limit();
+    allow_huge_pages_on_request();
     let server = tokio::select! {
         started = Server::start(&config) => started?,
         () = &mut stop => return Ok(()),
@@ -65,5 +66,14 @@ fn raise_open_file_limit() {
     let limit = getrlimit(Resource::Nofile);
     if let Err(error) = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }) {
         tracing::warn!("cannot raise the limit on open files: {error}");
+    }
+}
+
+/// mimalloc is built not to ask for huge pages, which would double an idle server's memory. It goes
+/// further and forbids them to the whole process, but the log writes much faster from them.
+fn allow_huge_pages_on_request() {
+    #[cfg(target_os = "linux")]
+    if let Err(error) = rustix::thread::disable_transparent_huge_pages(false) {
+        tracing::warn!("cannot allow huge pages: {error}");
     }
 }
