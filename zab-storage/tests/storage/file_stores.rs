@@ -65,12 +65,12 @@ async fn an_idle_log_seals_its_last_group() {
     log.durable(Zxid::new(9, 9)).await.unwrap_err();
     drop(log);
     disk.rot(Path::new("/zab/log.0000000001"), 4096 + 50).unwrap();
-    let log = open_log(&disk).unwrap();
+    let log = open_on(&disk);
     assert!(matches!(log.state().await, Err(StorageError::Damaged { .. })));
 
     log.replace(record(1, 0), Zxid::ZERO).await.unwrap();
     drop(log);
-    let state = open_log(&disk).unwrap().state().await.unwrap();
+    let state = open_on(&disk).state().await.unwrap();
     assert_eq!((state.record, state.last), (Some(record(1, 0)), Zxid::ZERO));
 }
 
