@@ -4,3 +4,4 @@ pub mod benchmark;
 pub mod client;
 pub mod load;
 pub mod process;
+pub mod sim;

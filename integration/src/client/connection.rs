@@ -11,7 +11,6 @@ use super::request::put_sized;
 use super::{Error, Event, Fields, Reply, Request, Result};
 use crate::process::PATIENCE;
 
-const EVENT_XID: i32 = -1;
 const PING_XID: i32 = -2;
 const MAX_FRAME_BYTES: u32 = 64 << 20;
 
@@ -47,6 +46,16 @@ impl Session {
         put_sized(&mut frame, &payload);
         frame
     }
+
+    /// The session that the server's answer to that frame grants.
+    pub fn granted(&self, mut answer: Fields) -> Result<Self> {
+        let (_version, timeout_ms, id) = (answer.int()?, answer.int()?, answer.long()?);
+        if id == 0 {
+            return Err(Error::SessionExpired);
+        }
+        let timeout = Duration::from_millis(timeout_ms as u64);
+        Ok(Self { id, password: answer.buffer()?, timeout, ..*self })
+    }
 }
 
 /// A blocking connection to one server. It never pings, retries or reconnects by itself, and
@@ -70,13 +79,7 @@ impl Client {
     pub fn with_session(address: SocketAddr, session: &Session) -> Result<Self> {
         let mut client = Self::without_handshake(address)?;
         client.send_bytes(&session.handshake())?;
-        let mut answer = client.receive_frame()?;
-        let (_version, timeout_ms, id) = (answer.int()?, answer.int()?, answer.long()?);
-        if id == 0 {
-            return Err(Error::SessionExpired);
-        }
-        let timeout = Duration::from_millis(timeout_ms as u64);
-        client.session = Session { id, password: answer.buffer()?, timeout, ..*session };
+        client.session = session.granted(client.receive_frame()?)?;
         Ok(client)
     }
 
@@ -154,10 +157,8 @@ impl Client {
 
     fn receive_reply_or_event(&mut self) -> Result<Option<Reply>> {
         let reply = Reply::decode(self.receive_frame()?)?;
-        if reply.xid != EVENT_XID {
-            return Ok(Some(reply));
-        }
-        self.events.push_back(reply.body()?.event()?);
+        let Some(event) = reply.event()? else { return Ok(Some(reply)) };
+        self.events.push_back(event);
         Ok(None)
     }
 

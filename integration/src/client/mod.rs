@@ -56,4 +56,6 @@ pub mod code {
     pub const BAD_VERSION: i32 = -103;
     /// The node is already there.
     pub const NODE_EXISTS: i32 = -110;
+    /// The session has ended.
+    pub const SESSION_EXPIRED: i32 = -112;
 }

@@ -4,6 +4,8 @@ use bytes::{Buf, Bytes};
 
 use super::{Error, Result};
 
+const EVENT_XID: i32 = -1;
+
 /// A node's metadata, every field of it.
 #[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub struct Stat {
@@ -57,8 +59,13 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub(super) fn decode(mut frame: Fields) -> Result<Self> {
+    pub(crate) fn decode(mut frame: Fields) -> Result<Self> {
         Ok(Self { xid: frame.int()?, zxid: frame.long()?, error: frame.int()?, body: frame })
+    }
+
+    /// The event, if that is what this frame is.
+    pub(crate) fn event(&self) -> Result<Option<Event>> {
+        (self.xid == EVENT_XID).then(|| self.clone().body()?.event()).transpose()
     }
 
     /// The body, or the error that the server reported.
@@ -69,7 +76,7 @@ impl Reply {
 
 /// The unread fields of a frame. Each method takes the next one.
 #[derive(Clone, Debug)]
-pub struct Fields(pub(super) Bytes);
+pub struct Fields(pub(crate) Bytes);
 
 impl Fields {
     /// A 32-bit field.
@@ -120,7 +127,7 @@ impl Fields {
         })
     }
 
-    pub(super) fn event(&mut self) -> Result<Event> {
+    fn event(&mut self) -> Result<Event> {
         let (kind, _state, path) = (self.int()?, self.int()?, self.string()?);
         match kind {
             1 => Ok(Event::Created(path)),

@@ -7,7 +7,7 @@ use zab_core::{LogStore, Snapshotter, StorageError, Zxid};
 use zab_storage::disk::{OsDisk, SimulatedDisk};
 use zab_storage::{FileLog, FileSnapshots};
 
-use crate::samples::{DIR, OPTIONS, batch, batches, open_log, record};
+use crate::samples::{DIR, OPTIONS, batch, batches, record};
 
 fn open_on(disk: &SimulatedDisk) -> FileLog {
     FileLog::open_on(Arc::new(disk.clone()), Path::new(DIR), OPTIONS).unwrap()

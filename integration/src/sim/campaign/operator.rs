@@ -1,0 +1,138 @@
+//! A careful operator: one who changes the roster a step at a time, and never loses the disks of a
+//! quorum. Zab is safe without such care, but it could not be required to recover.
+
+use zab_core::{Config, Member, Membership, Peer, Roster, ServerId, VotingPower};
+
+use super::Run;
+use super::faults::Repair;
+use crate::sim::roster;
+
+const MAX_SERVERS: u64 = 9;
+
+/// The roster that the ensemble is being moved to.
+pub struct Change(Roster);
+
+impl Run {
+    pub(super) fn configure_all(&mut self, roster: &Roster) {
+        for id in self.world.servers().into_iter().chain(roster.0.keys().copied()) {
+            let mut config: Config = self.plan.template.clone();
+            (config.id, config.roster) = (id, roster.clone());
+            self.world.configure(config);
+        }
+    }
+
+    pub(super) fn begin_change(&mut self) {
+        let Some(current) = self.stable_roster() else { return };
+        let Some(next) = self.draw_next_roster(&current) else { return };
+        self.configure_all(&next);
+        for server in self.world.servers() {
+            let is_restart_due = self.plan.template.adopts_edited_roster;
+            self.repair_later(if is_restart_due {
+                Repair::Terminate(server)
+            } else {
+                Repair::Start(server)
+            });
+        }
+        self.change = Some(Change(next));
+    }
+
+    /// The roster, if no change is under way and all its voters have their data.
+    fn stable_roster(&self) -> Option<Roster> {
+        let memberships = self.world.checker.possible_memberships();
+        let [membership] = &memberships[..] else { return None };
+        let has_its_data = |id| {
+            let host = &self.world.hosts[&id];
+            host.intact_peer().is_some_and(|peer| membership.is_voter(peer))
+                && host.stored.record.as_ref().is_some_and(|record| record.accepted_epoch.0 > 0)
+        };
+        let is_stable = self.change.is_none() && membership.next.is_none();
+        (is_stable && membership.voters().all(has_its_data)).then(|| membership.current.shape())
+    }
+
+    fn draw_next_roster(&mut self, current: &Roster) -> Option<Roster> {
+        let mut next = current.clone();
+        for _ in 0..self.rng.u8(1..=3) {
+            let id = ServerId(self.rng.u64(1..=MAX_SERVERS.min(current.0.len() as u64 + 2)));
+            let vote = Some(VotingPower { group: 0, weight: self.rng.u32(..=2) });
+            match self.rng.u8(..8) {
+                0..3 => next.0.remove(&id),
+                3 => next.0.insert(id, Member::observer()),
+                4 => next.0.insert(id, Member { vote, ..Member::observer() }),
+                _ => next.0.insert(id, Member::voter()),
+            };
+        }
+        let has_weight = |id: ServerId| next.0[&id].vote.is_some_and(|vote| vote.weight > 0);
+        // A list of nothing but newcomers would found a cluster of its own.
+        let has_old_voter = next.voters().any(|id| current.voters().any(|old| old == id));
+        let is_rot_free =
+            next.voters().all(|id| self.world.hosts.get(&id).is_none_or(|it| !it.has_rot));
+        (next != *current && next.voters().any(has_weight) && has_old_voter && is_rot_free)
+            .then(|| roster(next.0.into_iter().map(|(id, member)| (id.0, member))))
+    }
+
+    /// Asks each new leader for the change, unless the edited lists are to bring it about.
+    pub(super) fn pursue_change(&mut self) {
+        let (Some(Change(next)), Some(leader)) = (&self.change, self.world.leader()) else {
+            return;
+        };
+        let membership = self.world.status(leader).membership;
+        let is_settled = self.world.checker.possible_memberships() == [membership.clone()];
+        if is_settled && membership.next.is_none() && membership.current.shape() == next.shape() {
+            self.change = None;
+        } else if !self.plan.template.adopts_edited_roster {
+            self.world.call(leader, |replica| replica.reconfigure(next.clone())).ok();
+        }
+    }
+
+    /// Goes on with a rolling restart.
+    pub(super) fn restart_stale(&mut self) {
+        let is_stale = |id: &ServerId| {
+            let host = &self.world.hosts[id];
+            host.process.as_ref().is_some_and(|process| process.config != host.config)
+        };
+        if let Some(server) = self.world.servers().into_iter().find(is_stale) {
+            self.world.crash(server, crate::sim::Ending::Kill);
+        }
+    }
+
+    /// Whether a quorum would be left if this server lost its data.
+    pub(super) fn can_lose(&self, victim: ServerId) -> bool {
+        let memberships = self.world.checker.possible_memberships();
+        let is_left = |peer: Peer| peer.id != victim && self.is_intact(peer);
+        let has_joined = |peer: Peer| {
+            self.world.hosts[&peer.id]
+                .stored
+                .record
+                .as_ref()
+                .is_some_and(|it| it.accepted_epoch.0 > 0)
+        };
+        let is_configured = |id| {
+            self.world.hosts[&id]
+                .process
+                .as_ref()
+                .is_none_or(|it| it.config == self.world.hosts[&id].config)
+        };
+        self.change.is_none()
+            && is_configured(victim)
+            && !memberships.is_empty()
+            && memberships.iter().all(|it| it.is_quorum(|peer| is_left(peer) && has_joined(peer)))
+    }
+
+    /// A quorum of intact voters under any membership that may come into force, once there is one.
+    pub(super) fn intact_quorum(&mut self) -> Option<Vec<ServerId>> {
+        let memberships = self.world.checker.possible_memberships();
+        let mut servers = self.world.servers();
+        self.rng.shuffle(&mut servers);
+        let is_quorum = |ids: &[ServerId], membership: &Membership| {
+            membership.is_quorum(|peer| ids.contains(&peer.id) && self.is_intact(peer))
+        };
+        let mut prefixes = (1..=servers.len()).map(|count| servers[..count].to_vec());
+        let quorum = prefixes.find(|ids| memberships.iter().all(|it| is_quorum(ids, it)));
+        Some(quorum.expect("the operator keeps a quorum intact"))
+            .filter(|_| !memberships.is_empty())
+    }
+
+    fn is_intact(&self, peer: Peer) -> bool {
+        self.world.hosts[&peer.id].intact_peer() == Some(peer)
+    }
+}

@@ -1,0 +1,46 @@
+//! Faults that wait for a certain step of the protocol. Chance alone would seldom hit one.
+
+use zab_core::protocol::{Message, Report, Write};
+
+use super::faults::Fault;
+use crate::sim::Note;
+
+pub struct Trap {
+    /// Strikes the server on which the step happens.
+    pub fault: Fault,
+    moment: fn(&Note) -> bool,
+}
+
+const MOMENTS: &[fn(&Note) -> bool] = &[
+    |note| matches!(note, Note::Reported(Report::Founded(_) | Report::Nominated(_))),
+    |note| matches!(note, Note::Sent(_, Message::NewEpoch { .. })),
+    |note| matches!(note, Note::Received(_, Message::NewEpoch { .. })),
+    |note| matches!(note, Note::Sent(_, Message::AckEpoch { .. })),
+    |note| matches!(note, Note::Wrote(Write::SaveRecord(_))),
+    |note| matches!(note, Note::Wrote(Write::SaveRecord(it)) if it.current_epoch == it.accepted_epoch),
+    |note| matches!(note, Note::Received(_, Message::Trunc(_) | Message::Snap(_))),
+    |note| matches!(note, Note::Wrote(Write::Truncate(_) | Write::StageChunk(_))),
+    |note| matches!(note, Note::Wrote(Write::InstallSnapshot | Write::StartAfresh(_))),
+    |note| matches!(note, Note::Sent(_, Message::NewLeader(_))),
+    |note| matches!(note, Note::Received(_, Message::NewLeader(_))),
+    |note| matches!(note, Note::Sent(_, Message::AckNewLeader)),
+    |note| matches!(note, Note::Reported(Report::Established(_))),
+    |note| matches!(note, Note::Reported(Report::Proposed { .. })),
+    |note| matches!(note, Note::Sent(_, Message::Propose { batch, .. }) if batch.membership().is_some()),
+    |note| matches!(note, Note::Reported(Report::MembershipChanged(_))),
+    |note| matches!(note, Note::Sent(_, Message::Forward { .. } | Message::Ack(_))),
+    |note| matches!(note, Note::Logged(_)),
+    |note| matches!(note, Note::Reported(Report::Committed(_))),
+    |note| matches!(note, Note::Sent(_, Message::HandOver(_))),
+    |note| matches!(note, Note::Snapshotted(_)),
+];
+
+impl Trap {
+    pub fn draw(rng: &mut fastrand::Rng, fault: Fault) -> Self {
+        Self { fault, moment: MOMENTS[rng.usize(..MOMENTS.len())] }
+    }
+
+    pub fn is_sprung_by(&self, note: &Note) -> bool {
+        (self.moment)(note)
+    }
+}
