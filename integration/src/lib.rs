@@ -3,5 +3,7 @@
 pub mod benchmark;
 pub mod client;
 pub mod load;
+#[cfg(test)]
+mod model;
 pub mod process;
 pub mod sim;
