@@ -1,10 +1,10 @@
 //! The small record that a server keeps beside its log.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use minicbor::{Decode, Encode};
 
-use crate::{ClusterId, Epoch, FormatError, Peer, Roster, ServerId, format};
+use crate::{ClusterId, Epoch, FormatError, Peer, PeerAddress, Roster, ServerId, format};
 
 /// A server's identity and epochs, always replaced as a whole.
 #[derive(Clone, Debug, Decode, Encode, Eq, Hash, PartialEq)]
@@ -24,6 +24,10 @@ pub struct Record {
     /// While the server is blank, the voters that an operator has excused from founding.
     #[n(4)]
     pub excused: BTreeSet<ServerId>,
+    /// Every address that the server has been configured with. A member whose line is removed must
+    /// stay within reach, and go on listening, until its removal commits.
+    #[n(5)]
+    pub addresses: BTreeMap<ServerId, PeerAddress>,
 }
 
 impl Record {
@@ -31,8 +35,15 @@ impl Record {
 
     /// The record of a server that belongs to no cluster yet.
     pub fn blank(owner: Peer) -> Self {
-        let (accepted_epoch, current_epoch) = Default::default();
-        Self { owner, founding: None, accepted_epoch, current_epoch, excused: BTreeSet::new() }
+        let (founding, accepted_epoch, current_epoch, excused, addresses) = Default::default();
+        Self { owner, founding, accepted_epoch, current_epoch, excused, addresses }
+    }
+
+    /// Takes over the roster's addresses.
+    pub(crate) fn with_addresses(mut self, roster: &Roster) -> Self {
+        let listed = roster.0.iter().filter_map(|(id, it)| Some((*id, it.address.clone()?)));
+        self.addresses.extend(listed);
+        self
     }
 
     /// The cluster that the server belongs to. It changes only while the log is empty.

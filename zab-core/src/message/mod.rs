@@ -10,8 +10,8 @@ use minicbor::{Decode, Encode};
 
 pub use crate::requests::FrozenRequests;
 use crate::{
-    Batch, ClusterId, Epoch, Founding, Incarnation, Notification, Origin, Rank, Roster, ServerId,
-    Zxid,
+    Batch, ClusterId, Epoch, Founding, Incarnation, Notification, Origin, PeerAddress, Rank,
+    Roster, ServerId, Zxid,
 };
 
 /// A message on the link between a leader and a learner: a follower or an observer.
@@ -167,8 +167,8 @@ pub enum SideBody {
     Notification(#[n(0)] Notification),
 }
 
-/// What every server tells every other at each tick. It never carries a position in history,
-/// which could overtake a TRUNC on the link.
+/// What every server tells every other at each tick. It never carries a commit point, which
+/// could overtake a TRUNC on the link.
 #[derive(Clone, Debug, Decode, Default, Encode, Eq, Hash, PartialEq)]
 pub struct Beat {
     /// The peers whose beats the sender hears.
@@ -193,4 +193,10 @@ pub struct Beat {
     /// Whether it is an established leader.
     #[n(6)]
     pub is_established: bool,
+    /// Roughly its rank, as a hint for who should stand. `None` while it could back nobody.
+    #[n(7)]
+    pub rank: Option<Rank>,
+    /// Where it listens, unless all that it knows is a wildcard.
+    #[n(8)]
+    pub address: Option<PeerAddress>,
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Beat;
-use crate::{Incarnation, Peer, PeerAddress, ServerId};
+use crate::{Incarnation, Peer, Rank, ServerId};
 
 #[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
 pub(super) struct Contacts(BTreeMap<ServerId, Contact>);
@@ -12,22 +12,12 @@ pub(super) struct Contacts(BTreeMap<ServerId, Contact>);
 pub(super) struct Contact {
     pub incarnation: Incarnation,
     pub beat: Beat,
-    /// Where it listens, for a server whose own history does not list it yet.
-    address: Option<PeerAddress>,
     silent_ticks: u32,
 }
 
 impl Contacts {
     pub fn on_beat(&mut self, from: Peer, beat: Beat) {
-        let address = self.0.remove(&from.id).and_then(|contact| contact.address);
-        let contact = Contact { incarnation: from.incarnation, beat, address, silent_ticks: 0 };
-        self.0.insert(from.id, contact);
-    }
-
-    pub fn learn_address(&mut self, id: ServerId, address: &PeerAddress) {
-        if let Some(contact) = self.0.get_mut(&id) {
-            contact.address = Some(address.clone());
-        }
+        self.0.insert(from.id, Contact { incarnation: from.incarnation, beat, silent_ticks: 0 });
     }
 
     pub fn on_tick(&mut self, timeout_ticks: u32) {
@@ -53,14 +43,13 @@ impl Contacts {
         self.0.keys().copied().collect()
     }
 
-    pub fn address_of(&self, id: ServerId) -> Option<&PeerAddress> {
-        self.get(id)?.address.as_ref()
-    }
-
-    /// Whether this very incarnation and `me` hear each other.
-    pub fn is_two_way(&self, peer: Peer, me: ServerId) -> bool {
-        self.get(peer.id).is_some_and(|contact| {
-            contact.incarnation == peer.incarnation && contact.beat.hears.contains(&me)
+    /// Whether this very incarnation and `me` hear each other, and its promise would count for a
+    /// nominee of this rank.
+    pub fn would_back(&self, peer: Peer, me: ServerId, rank: Rank) -> bool {
+        self.get(peer.id).is_some_and(|Contact { incarnation, beat, .. }| {
+            *incarnation == peer.incarnation
+                && beat.hears.contains(&me)
+                && beat.rank.is_some_and(|theirs| theirs <= rank)
         })
     }
 }

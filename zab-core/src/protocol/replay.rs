@@ -107,6 +107,6 @@ impl<M: StateMachine> Replay<M> {
         server.history = History::starting_at(zxid, zxid, founding.roster.clone().into());
         let image = server.image(founding.cluster);
         let (founding, accepted_epoch, current_epoch) = (Some(founding), epoch, epoch);
-        Ok((Record { founding, accepted_epoch, current_epoch, ..Record::blank(owner) }, image))
+        Ok((Record { founding, accepted_epoch, current_epoch, owner, ..server.record }, image))
     }
 }

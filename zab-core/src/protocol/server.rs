@@ -48,11 +48,18 @@ impl<M: StateMachine> ServerOf<M> {
         self.pending_writes == 0 && self.history.durable() == self.history.last()
     }
 
-    /// The configuration outranks the membership, which outranks a peer's word.
+    /// Today's configuration outranks the membership, then an earlier configuration, and last the
+    /// peer's own word, which serves a newcomer whose list lacks the leader.
     pub fn address_of(&self, id: ServerId) -> Option<&PeerAddress> {
         let listed = [self.config.roster.0.get(&id), self.history.membership().member(id)];
-        let listed = listed.into_iter().flatten().filter_map(|member| member.address.as_ref());
-        listed.chain(self.contacts.address_of(id)).next()
+        let mut listed = listed.into_iter().flatten().filter_map(|member| member.address.as_ref());
+        let announced = || self.contacts.get(id)?.beat.address.as_ref();
+        listed.next().or(self.record.addresses.get(&id)).or_else(announced)
+    }
+
+    /// Whether this server could answer a nominee soon.
+    pub fn is_disk_prompt(&self) -> bool {
+        self.disk_stalled_ticks <= self.config.ticks(self.config.peer_timeout)
     }
 
     /// Whether this server may take clients, once it has caught up.

@@ -19,6 +19,7 @@ pub struct Entropy {
 impl Entropy {
     fn blank_record(self, config: &Config) -> Record {
         Record::blank(Peer { id: config.id, incarnation: self.incarnation })
+            .with_addresses(&config.roster)
     }
 }
 
@@ -60,12 +61,8 @@ impl Storage {
     ) -> Result<Opened<S>, NodeError> {
         let (log, mut held) = (self.log.state().await?, self.snapshots.list().await?);
         let record = match stored_record(&log, &held, config)? {
-            Some(record) => record,
-            None => {
-                let blank = entropy.blank_record(config);
-                self.log.save_record(blank.clone()).await?;
-                blank
-            }
+            Some(record) => record.with_addresses(&config.roster),
+            None => entropy.blank_record(config),
         };
 
         // The log leads on from any of these, so an older one can stand in for a damaged one.
@@ -98,6 +95,9 @@ impl Storage {
         entropy: Entropy,
         machine: M,
     ) -> Result<Replay<M>, NodeError> {
+        if log.record.as_ref() != Some(&record) {
+            self.log.save_record(record.clone()).await?;
+        }
         let mut replay = Replay::new(config, record, entropy.boot, machine);
         match image {
             // An install was cut short after its first step.

@@ -58,7 +58,7 @@ pub enum Repair {
 
 impl Run {
     pub(super) fn inject_fault(&mut self) {
-        let fault = self.plan.faults[self.rng.usize(..self.plan.faults.len())];
+        let fault = self.any_fault();
         if self.rng.u8(..) < self.plan.trap_share {
             self.traps.push(Trap::draw(&mut self.rng, fault));
         } else {
@@ -151,6 +151,10 @@ impl Run {
             StrandedClient => return world.application.strand_a_client(now),
             Terminate | Wipe | Rot | HandOver => return,
         };
+        // A write just now is the likeliest to end up on a minority.
+        if self.world.replica(server).is_some() {
+            self.world.submit(server, b"");
+        }
         self.repair_later(repair);
     }
 
@@ -176,6 +180,10 @@ impl Run {
         if self.rng.u8(..4) == 0 {
             self.world.start(server);
         }
+    }
+
+    pub(super) fn any_fault(&mut self) -> Fault {
+        self.plan.faults[self.rng.usize(..self.plan.faults.len())]
     }
 
     pub(super) fn any_server(&mut self) -> ServerId {

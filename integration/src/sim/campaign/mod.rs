@@ -192,6 +192,11 @@ impl Run {
         });
         if let Some((server, index)) = sprung {
             let trap = self.traps.swap_remove(index);
+            // The deepest bugs need the recovery from one fault to be cut short by the next.
+            if self.rng.u8(..) < self.plan.trap_share {
+                let fault = if self.rng.bool() { trap.fault } else { self.any_fault() };
+                self.traps.push(Trap::draw(&mut self.rng, fault));
+            }
             self.strike(trap.fault, server);
         }
         true

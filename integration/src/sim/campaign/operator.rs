@@ -24,7 +24,13 @@ impl Run {
     pub(super) fn begin_change(&mut self) {
         let Some(current) = self.stable_roster() else { return };
         let Some(next) = self.draw_next_roster(&current) else { return };
-        self.configure_all(&next);
+        let mut listed = next.clone();
+        if !self.plan.template.adopts_edited_roster {
+            // Newcomers must be able to find the leader, even if it is about to leave.
+            let old = roster(current.0.into_iter().map(|(id, member)| (id.0, member)));
+            listed.0 = old.0.into_iter().chain(listed.0).collect();
+        }
+        self.configure_all(&listed);
         for server in self.world.servers() {
             let is_restart_due = self.plan.template.adopts_edited_roster;
             self.repair_later(if is_restart_due {

@@ -125,10 +125,11 @@ impl ZooKeeper {
         }
     }
 
-    /// Has some client vanish without a word, for long enough that its session may expire.
+    /// Has the lock's holder, or some client, vanish without a word, for long enough that its session may expire.
     pub fn strand_a_client(&mut self, now: Duration) {
         self.wires.now = now;
-        let client = self.wires.rng.usize(..self.clients.len());
+        let any = self.wires.rng.usize(..self.clients.len());
+        let client = self.ledger.last_holder.unwrap_or(any);
         self.clients[client].strand(&mut self.wires, &mut self.ledger);
     }
 

@@ -69,15 +69,16 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
     }
 
     /// Votes are relayed, so a best candidate that few can reach would win every time. Hence a
-    /// server stands only while it and a quorum hear each other.
+    /// server stands only while a quorum that would back it hears it and is heard.
     ///
     /// A server dropped by a change that has not committed may hold the only history that a quorum
     /// will back, so it still stands.
     fn may_stand(&self) -> bool {
         let (server, me) = (&self.server, self.server.me());
-        let is_in_contact = |peer| peer == me || server.contacts.is_two_way(peer, me.id);
+        let would_back =
+            |peer| peer == me || server.contacts.would_back(peer, me.id, server.rank());
         server.history.possible_memberships().any(|membership| membership.may_lead(me))
-            && server.history.membership().is_quorum(is_in_contact)
+            && server.history.membership().is_quorum(would_back)
     }
 
     fn keep_looking(&mut self, stands: bool, lost_leader: Option<ServerId>) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Replica, Role};
 use crate::protocol::{Action, Beat, Report, SideBody, SideMessage, founding};
-use crate::{Election, Epoch, Notification, Peer, ServerId, Stance, StateMachine};
+use crate::{Election, Epoch, Notification, Peer, ServerId, StateMachine};
 
 impl<M: StateMachine, E: Election> Replica<M, E> {
     /// The servers that the side lane should reach: those configured, the members, and any other
@@ -40,7 +40,8 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
                 self.on_beat(from, beat);
             }
             (SideBody::Notification(notification), None) => {
-                self.on_notification(from, notification)
+                self.election.on_notification(from, notification);
+                self.run_election();
             }
             (_, Some(cluster)) => {
                 if self.foreign_peers.insert(from.id) {
@@ -71,19 +72,6 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         }
     }
 
-    fn on_notification(&mut self, from: Peer, notification: Notification) {
-        let listed = match &notification.stance {
-            Stance::Looking(vote) => vote.as_ref().map(|vote| &vote.membership),
-            Stance::Leading { membership, .. } => Some(membership),
-            Stance::Following(_) => None,
-        };
-        if let Some(address) = listed.and_then(|it| it.member(from.id)?.address.as_ref()) {
-            self.server.contacts.learn_address(from.id, address);
-        }
-        self.election.on_notification(from, notification);
-        self.run_election();
-    }
-
     pub(super) fn tick_side_lane(&mut self) {
         let config = &self.server.config;
         self.server.contacts.on_tick(config.ticks(config.peer_timeout));
@@ -112,6 +100,8 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
                 _ => founding::announced(&server.config.roster, &server.record, &server.contacts),
             },
             founding: server.record.founding.clone(),
+            rank: (self.role != Role::Damaged && server.is_disk_prompt()).then(|| server.rank()),
+            address: server.address_of(server.me().id).filter(|it| !it.is_wildcard()).cloned(),
             excused: server.record.excused.clone(),
             is_established: matches!(&self.role, Role::Leading(leader) if leader.is_broadcasting()),
             has_promised: server.record.accepted_epoch > Epoch(0),
