@@ -68,7 +68,7 @@ impl<M: StateMachine, E: Election> Driver<M, E> {
         connector.shutdown().await;
         outcome?;
         links.shutdown().await;
-        disk.close(replica.committed()).await
+        disk.close(replica.delivered()).await
     }
 
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), NodeError>> {

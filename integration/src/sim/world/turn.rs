@@ -209,7 +209,7 @@ impl<A: Application> World<A> {
     fn stop_cleanly(&mut self, server: ServerId) {
         let process = self.process(server);
         // The log may be damaged or failing, and either way the process ends.
-        at_once(process.stores.close(process.replica.committed())).ok();
+        at_once(process.stores.close(process.replica.delivered())).ok();
         self.note(server, Note::Suffered("stopped".into()));
         self.end(server, Ending::Kill);
     }

@@ -30,6 +30,8 @@ pub struct Replica<M: StateMachine, E, S = <M as StateMachine>::Snapshot> {
     links_opened: u64,
     /// Roles in a row that ended before they reached broadcast.
     failed_attempts: u32,
+    /// For how long this server leaves standing to others, having failed as their nominee.
+    abstain_ticks: u32,
     /// So that a lasting condition is reported once.
     last_wait: Option<Report>,
     foreign_peers: BTreeSet<ServerId>,
@@ -75,6 +77,7 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
             arrivals: BTreeMap::new(),
             links_opened: 0,
             failed_attempts: 0,
+            abstain_ticks: 0,
             last_wait: None,
             foreign_peers: BTreeSet::new(),
         }
@@ -109,6 +112,7 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
     /// At least one heartbeat has passed. Input that is already waiting should come first.
     pub fn on_tick(&mut self) {
         self.tick_side_lane();
+        self.abstain_ticks = self.abstain_ticks.saturating_sub(1);
         let actions = &mut self.server.actions;
         self.arrivals.retain(|link, arrival| {
             arrival.ticks += 1;

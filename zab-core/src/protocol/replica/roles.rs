@@ -15,6 +15,8 @@ use crate::{Candidacy, Election, ElectionOutput, ServerId, Stance, StateMachine}
 /// Attempts that may fail in a row before the next one waits.
 const FREE_ATTEMPTS: u32 = 2;
 const MAX_PAUSE_TICKS: u32 = 5;
+/// In peer timeouts: enough for a failed nominee's backers to notice, and to elect another.
+const ABSTENTION: u32 = 3;
 
 impl<M: StateMachine, E: Election> Replica<M, E> {
     /// Runs the role, and any that it gives way to.
@@ -38,7 +40,7 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
             }
             self.run_election();
             if self.role.is_synced() {
-                self.failed_attempts = 0;
+                (self.failed_attempts, self.abstain_ticks) = (0, 0);
             }
             if std::mem::discriminant(&self.role) == before {
                 return;
@@ -71,14 +73,19 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
     /// Votes are relayed, so a best candidate that few can reach would win every time. Hence a
     /// server stands only while a quorum that would back it hears it and is heard.
     ///
+    /// Its links may fail even so, while its votes get through. After repeated failures it gives
+    /// the others a turn, if they could do without it.
+    ///
     /// A server dropped by a change that has not committed may hold the only history that a quorum
     /// will back, so it still stands.
     fn may_stand(&self) -> bool {
         let (server, me) = (&self.server, self.server.me());
         let would_back =
             |peer| peer == me || server.contacts.would_back(peer, me.id, server.rank());
+        let membership = server.history.membership();
         server.history.possible_memberships().any(|membership| membership.may_lead(me))
-            && server.history.membership().is_quorum(would_back)
+            && membership.is_quorum(would_back)
+            && !(self.abstain_ticks > 0 && membership.is_quorum(|it| it != me && would_back(it)))
     }
 
     fn keep_looking(&mut self, stands: bool, lost_leader: Option<ServerId>) {
@@ -167,6 +174,10 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         self.failed_attempts = if was_synced { 0 } else { self.failed_attempts.saturating_add(1) };
         // A leader that answers votes but refuses links must not be redialled in a tight loop.
         let pause_ticks = self.failed_attempts.saturating_sub(FREE_ATTEMPTS).min(MAX_PAUSE_TICKS);
+        if departure == Departure::NoQuorum && self.failed_attempts >= FREE_ATTEMPTS {
+            let config = &self.server.config;
+            self.abstain_ticks = pause_ticks + ABSTENTION * config.ticks(config.peer_timeout);
+        }
         let (nominee, lost_leader) = match departure {
             Departure::HandOver(nominee) => (Some(nominee), None),
             Departure::LostLeader(leader, _) => (None, Some(leader)),
