@@ -140,6 +140,15 @@ impl StateMachine for Machine {
         liveness::sessions_in(note).for_each(|session| self.reign.countdown.renew(session));
     }
 
+    /// A session may have ended in the history that was lost, and its locks have passed on.
+    fn on_refounding(&mut self, requests: &mut Requests) {
+        let mut sessions: Vec<_> = self.shared.tree.read().sessions().map(|(id, _)| id).collect();
+        sessions.sort_unstable_by_key(|session| session.0);
+        for session in sessions {
+            requests.push_with(|out| Submission::Expire(session).encode(out));
+        }
+    }
+
     fn footprint(&self) -> Footprint {
         let tree = self.shared.tree.read();
         let items = tree.node_count() as u64;
