@@ -1,32 +1,106 @@
-//! `/metrics`, `/healthz` and `/readyz`.
+//! `/metrics`, `/healthz`, `/readyz` and `/transfer`.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use axum::Router;
-use axum::http::{StatusCode, header};
-use axum::routing::get;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::routing::{get, post};
 use tokio::net::TcpListener;
-use tokio::sync::watch;
-use zab_core::Status;
+use zab_core::{ControlError, Node, Role, ServerId};
 
+use super::{Token, listener};
 use crate::backends::RenderMetrics;
+
+/// Bounds the wait for a successor, which would last for as long as there is no quorum.
+pub(crate) const TRANSFER_TIMEOUT: Duration = Duration::from_secs(30);
 
 const PROMETHEUS_TEXT: &str = "text/plain; version=0.0.4; charset=utf-8";
 
-/// Answers requests until dropped.
-pub(crate) async fn serve(
-    listener: TcpListener,
-    status: watch::Receiver<Status>,
+type Answer = (StatusCode, String);
+
+/// What a server says over HTTP.
+pub(crate) struct Site {
     metrics: Option<RenderMetrics>,
-) {
-    let readiness = async move || match status.borrow().serving {
-        true => (StatusCode::OK, "serving\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "not serving: no leader, or catching up\n"),
-    };
-    // A node that fails ends the process, so to answer at all is to be alive.
-    let mut routes =
-        Router::new().route("/healthz", get(async || "alive\n")).route("/readyz", get(readiness));
-    if let Some(render) = metrics {
-        let scrape = async move || ([(header::CONTENT_TYPE, PROMETHEUS_TEXT)], render());
-        routes = routes.route("/metrics", get(scrape));
+    /// Unset while the server reads its snapshot and log.
+    running: OnceLock<(Node<()>, Token)>,
+}
+
+impl Site {
+    pub fn new(metrics: Option<RenderMetrics>) -> Arc<Self> {
+        Arc::new(Self { metrics, running: OnceLock::new() })
     }
-    let _never = axum::serve(listener, routes).await;
+
+    /// Ends the start-up.
+    pub fn attach(&self, node: Node<()>, token: Token) {
+        self.running.get_or_init(|| (node, token));
+    }
+
+    /// Answers the requests that change nothing, until dropped.
+    pub async fn serve_monitoring(self: Arc<Self>, port: TcpListener) {
+        listener::serve(port, self.monitoring().with_state(self)).await;
+    }
+
+    /// Answers all requests, until dropped.
+    pub async fn serve_admin(self: Arc<Self>, port: TcpListener) {
+        let routes = self.monitoring();
+        let routes =
+            routes.route("/transfer", post(transfer)).route("/transfer/{to}", post(transfer));
+        listener::serve(port, routes.with_state(self)).await;
+    }
+
+    fn monitoring(&self) -> Router<Arc<Self>> {
+        // A node that fails ends the process, so to answer at all is to be alive.
+        let routes = Router::new()
+            .route("/healthz", get(async || "alive\n"))
+            .route("/readyz", get(readiness));
+        let Some(render) = self.metrics else { return routes };
+        routes.route(
+            "/metrics",
+            get(async move || ([(header::CONTENT_TYPE, PROMETHEUS_TEXT)], render())),
+        )
+    }
+
+    fn running(&self) -> Result<&(Node<()>, Token), Answer> {
+        let starting = "not serving: reading the snapshot and the log";
+        self.running.get().ok_or_else(|| answer(StatusCode::SERVICE_UNAVAILABLE, starting))
+    }
+}
+
+async fn readiness(State(site): State<Arc<Site>>) -> Result<&'static str, Answer> {
+    let (node, _) = site.running()?;
+    let unready = "not serving: no leader, catching up, or not a member";
+    let serving = node.status().borrow().serving;
+    serving.then_some("serving\n").ok_or_else(|| answer(StatusCode::SERVICE_UNAVAILABLE, unready))
+}
+
+async fn transfer(
+    State(site): State<Arc<Site>>,
+    to: Option<Path<u64>>,
+    headers: HeaderMap,
+) -> Result<String, Answer> {
+    let (node, token) = site.running()?;
+    if !headers.get(header::AUTHORIZATION).is_some_and(|it| token.is_presented_in(it.as_bytes())) {
+        let needs = "this needs `Authorization: Bearer` and the text of zab/admin.token in dataDir";
+        return Err(answer(StatusCode::FORBIDDEN, needs));
+    }
+    let hand_over = node.hand_over(to.map(|Path(id)| ServerId(id)));
+    let outcome = tokio::time::timeout(TRANSFER_TIMEOUT, hand_over).await;
+
+    let status = node.status().borrow().clone();
+    let leader =
+        status.leader.map_or("there is no leader".into(), |id| format!("server {id} leads"));
+    let problem = match outcome.unwrap_or(Err(ControlError::Interrupted)) {
+        Ok(()) => return Ok(format!("{leader}\n")),
+        Err(ControlError::Refused(_)) if status.role != Role::Leading => {
+            "this server does not lead, and only the leader can hand over".into()
+        }
+        Err(error) => error.to_string(),
+    };
+    Err(answer(StatusCode::CONFLICT, &format!("{problem}; {leader}")))
+}
+
+fn answer(status: StatusCode, line: &str) -> Answer {
+    (status, format!("{line}\n"))
 }

@@ -57,12 +57,17 @@ impl Words {
         })
     }
 
+    /// A file with one server takes effect only once the others have been removed.
+    fn is_standalone(&self, status: &Status) -> bool {
+        self.standalone && status.membership.rosters().all(|roster| roster.0.len() == 1)
+    }
+
     /// `None` unless the server is serving.
     fn mode(&self, status: &Status) -> Option<&'static str> {
         match status.role {
             _ if !status.serving => None,
             Role::Looking => None,
-            Role::Leading if self.standalone => Some("standalone"),
+            Role::Leading if self.is_standalone(status) => Some("standalone"),
             Role::Leading => Some("leader"),
             Role::Following => Some("follower"),
             Role::Observing => Some("observer"),
@@ -87,7 +92,7 @@ impl Words {
         add("approximate_data_size", &stats.approximate_data_size);
         add("global_sessions", &stats.sessions);
         add("uptime", &self.started.elapsed().as_millis());
-        if !self.standalone {
+        if !self.is_standalone(status) {
             let state = format!("{:?} - broadcast", status.role).to_lowercase();
             add("peer_state", &state);
             add("quorum_size", &status.membership.current.voters().count());

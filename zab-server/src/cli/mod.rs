@@ -1,8 +1,11 @@
 //! The command line.
 
 mod dev;
+mod init;
+mod recover;
 mod run;
 mod signals;
+mod transfer;
 
 use std::env;
 use std::io::{self, IsTerminal, Write};
@@ -30,6 +33,16 @@ enum Command {
     /// Validate a configuration and print the effective settings, changing nothing
     #[command(after_help = "Example:\n  zab-server check zoo.cfg -Djute.maxbuffer=4194304")]
     Check(ConfigSource),
+    /// Let a new ensemble start without some of its voters; run it on one stopped founder
+    #[command(after_help = "Example:\n  zab-server init zoo.cfg --without 3")]
+    Init(init::Options),
+    /// After a quorum is lost for good, rank a stopped survivor, or found a new cluster from it
+    #[command(after_help = "Example:\n  zab-server recover zoo.cfg\n  \
+                            zab-server recover zoo.cfg --accept-data-loss")]
+    Recover(recover::Options),
+    /// Have the leader, which runs on this machine, hand over to another server
+    #[command(after_help = "Example:\n  zab-server transfer zoo.cfg --to 2")]
+    Transfer(transfer::Options),
 }
 
 #[derive(Args)]
@@ -80,6 +93,9 @@ pub fn main() -> ExitCode {
         Command::Dev(options) => block_on(dev::dev(options)),
         Command::Run(options) => block_on(run::run(options)),
         Command::Check(source) => check(&source),
+        Command::Init(options) => block_on(init::init(options)),
+        Command::Recover(options) => block_on(recover::recover(options)),
+        Command::Transfer(options) => block_on(transfer::transfer(options)),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
-use super::endpoint::is_loopback;
 use super::{Config, Ensemble};
 use crate::backends;
 
@@ -64,10 +63,12 @@ impl Lines {
     fn describe(&mut self, ensemble: &Ensemble) {
         self.set("serverId", ensemble.id);
         self.set("standaloneEnabled", ensemble.is_standalone());
-        let Some(bound) = &ensemble.peer_ports else { return };
+        if ensemble.is_standalone() {
+            return;
+        }
         self.set("reconfigEnabled", ensemble.reconfig_enabled);
-        self.set("quorumListenOnAllIPs", *bound != ensemble.servers[&ensemble.id].address);
-        if !is_loopback(&bound.host) {
+        self.set("quorumListenOnAllIPs", ensemble.peer_policy.listens_everywhere);
+        if ensemble.peer_policy.trusts_network {
             self.set("zab.peerSecurity", "none");
         }
         for (id, line) in &ensemble.servers {

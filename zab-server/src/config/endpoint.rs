@@ -19,6 +19,12 @@ impl Endpoint {
     pub(super) fn new(host: Option<String>, port: u16) -> Self {
         Self { host: host.unwrap_or_else(|| Self::ANY_HOST.into()), port }
     }
+
+    /// Where a process on the same machine connects.
+    pub fn local(&self) -> Self {
+        let host = if is_wildcard(&self.host) { "127.0.0.1" } else { &self.host };
+        Self { host: host.into(), port: self.port }
+    }
 }
 
 impl fmt::Display for Endpoint {

@@ -7,7 +7,7 @@ use zab_core::{Member, PeerAddress, Roster, ServerId, VotingPower};
 
 use super::endpoint::{is_loopback, is_wildcard};
 use super::properties::{Properties, Setting, printable, read_text};
-use super::{ConfigError, Endpoint, ServerLine};
+use super::{ConfigError, Endpoint, OWN_DIR, ServerLine};
 
 const MEMBERSHIP_KEYS: [&str; 3] = ["server.", "group.", "weight."];
 
@@ -22,10 +22,21 @@ pub struct Ensemble {
     pub servers: BTreeMap<ServerId, ServerLine>,
     /// Those who vote.
     pub votes: BTreeMap<ServerId, VotingPower>,
-    /// Where this server listens for peers. `None` when standalone.
+    /// Where this server listens for peers. `None` when standalone, or if the list omits it.
     pub peer_ports: Option<PeerAddress>,
+    /// How peer ports are opened.
+    pub peer_policy: PeerPolicy,
     /// `reconfigEnabled`, under which edited `server.N` lines do not change the membership.
     pub reconfig_enabled: bool,
+}
+
+/// The rules for peer ports, whether their address is in the file or remembered from an earlier one.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub struct PeerPolicy {
+    /// `quorumListenOnAllIPs`.
+    pub listens_everywhere: bool,
+    /// `zab.peerSecurity=none`.
+    pub trusts_network: bool,
 }
 
 impl Ensemble {
@@ -38,7 +49,7 @@ impl Ensemble {
             return Err(properties.error("standaloneEnabled=false needs server.N lines; add them"));
         }
 
-        let id = read_id(&data_dir.join("myid"), &lines, standalone)?;
+        let id = read_id(properties, data_dir, &lines, standalone)?;
         let mut votes = read_votes(&lines, &groups, &weights)?;
         if lines.is_empty() {
             votes.insert(id, PLAIN_VOTE);
@@ -49,24 +60,34 @@ impl Ensemble {
 
         let own = lines.get(&id);
         check_peer_type(properties, own)?;
-        let peer_ports = read_peer_ports(properties, own.filter(|_| !standalone))?;
+        let peer_policy = PeerPolicy::read(properties)?;
+        let peer_ports = own
+            .filter(|_| !standalone)
+            .map(|(line, setting)| peer_policy.ports_for(&line.address, setting))
+            .transpose()?;
         let servers = lines.into_iter().map(|(id, (line, _))| (id, line)).collect();
-        Ok(Self { id, servers, votes, peer_ports, reconfig_enabled: read_reconfig(properties)? })
+        let reconfig_enabled = read_reconfig(properties)?;
+        Ok(Self { id, servers, votes, peer_ports, peer_policy, reconfig_enabled })
     }
 
-    /// Whether there are no peers, nor ports for any.
+    /// Whether the file gives this server no peers, nor ports for any.
     pub fn is_standalone(&self) -> bool {
-        self.peer_ports.is_none()
+        self.peer_ports.is_none() && !self.omits_this_server()
     }
 
-    /// The members, with the addresses that are fit to tell others.
+    /// Whether the list is of other servers only, as it is on one that is being removed.
+    pub fn omits_this_server(&self) -> bool {
+        !self.servers.is_empty() && !self.servers.contains_key(&self.id)
+    }
+
+    /// The members that the file asks for.
     pub fn roster(&self) -> Roster {
         let member = |id| {
-            let address = self.servers.get(id).map(|line| line.address.clone());
-            let address = address.filter(|at| !self.is_standalone() && !is_wildcard(&at.host));
+            let line = self.servers.get(id).filter(|_| !self.is_standalone());
+            let address = line.map(|line| line.address.clone());
             (*id, Member { vote: self.votes.get(id).copied(), incarnation: None, address })
         };
-        self.servers.keys().chain([&self.id]).map(member).collect()
+        self.servers.keys().chain(self.votes.keys()).map(member).collect()
     }
 }
 
@@ -106,7 +127,13 @@ fn read_lines(servers: Vec<Setting>) -> Result<Lines, ConfigError> {
     Ok(lines)
 }
 
-fn read_id(myid: &Path, lines: &Lines, standalone: bool) -> Result<ServerId, ConfigError> {
+fn read_id(
+    properties: &mut Properties,
+    data_dir: &Path,
+    lines: &Lines,
+    standalone: bool,
+) -> Result<ServerId, ConfigError> {
+    let myid = &data_dir.join("myid");
     let error = |problem: String| ConfigError::new(myid.display(), problem);
     let fix = "write the N of this server's server.N line in it";
     if let Ok(false) = myid.try_exists() {
@@ -117,6 +144,12 @@ fn read_id(myid: &Path, lines: &Lines, standalone: bool) -> Result<ServerId, Con
     let first_line = text.trim().lines().next().unwrap_or_default().trim();
     match first_line.parse().map(ServerId) {
         Ok(id) if lines.is_empty() || lines.contains_key(&id) => Ok(id),
+        Ok(id) if data_dir.join(OWN_DIR).exists() => {
+            properties.warnings.push(format!(
+                "there is no server.{id} line, so this server asks to be removed from the ensemble"
+            ));
+            Ok(id)
+        }
         Ok(id) => Err(error(format!("says {id}, but there is no server.{id} line; {fix}"))),
         Err(_) => Err(error(format!("holds \"{}\", not an id; {fix}", printable(first_line)))),
     }
@@ -207,24 +240,32 @@ fn read_reconfig(properties: &mut Properties) -> Result<bool, ConfigError> {
     Ok(enabled)
 }
 
-fn read_peer_ports(
-    properties: &mut Properties,
-    own: Option<&(ServerLine, Setting)>,
-) -> Result<Option<PeerAddress>, ConfigError> {
-    let everywhere = properties.get("quorumListenOnAllIPs", Setting::boolean)?.unwrap_or(false);
-    let opted_out = properties.get("zab.peerSecurity", |it| it.choice(&[("none", ())]))?.is_some();
-    let Some((line, setting)) = own else { return Ok(None) };
+impl PeerPolicy {
+    fn read(properties: &mut Properties) -> Result<Self, ConfigError> {
+        let everywhere = properties.get("quorumListenOnAllIPs", Setting::boolean)?;
+        let opt_out = properties.get("zab.peerSecurity", |it| it.choice(&[("none", ())]))?;
+        Ok(Self { listens_everywhere: everywhere == Some(true), trusts_network: opt_out.is_some() })
+    }
 
-    let mut address = line.address.clone();
-    if everywhere {
-        address.host = Endpoint::ANY_HOST.into();
+    /// Where a server with this address listens, if it may. An error names `source`.
+    pub fn ports_for(
+        self,
+        address: &PeerAddress,
+        source: impl ToString,
+    ) -> Result<PeerAddress, ConfigError> {
+        let mut address = address.clone();
+        if self.listens_everywhere {
+            address.host = Endpoint::ANY_HOST.into();
+        }
+        if !is_loopback(&address.host) && !self.trusts_network {
+            let problem = format!(
+                "the peer ports would listen on {}, and peers do not authenticate, so whoever \
+                 reaches them can change any data; if the network is trusted, set \
+                 zab.peerSecurity=none",
+                address.host
+            );
+            return Err(ConfigError::new(source, problem));
+        }
+        Ok(address)
     }
-    if !is_loopback(&address.host) && !opted_out {
-        return Err(setting.error(format!(
-            "the peer ports would listen on {}, and peers do not authenticate, so whoever reaches \
-             them can change any data; if the network is trusted, set zab.peerSecurity=none",
-            address.host
-        )));
-    }
-    Ok(Some(address))
 }

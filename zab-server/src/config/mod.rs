@@ -15,12 +15,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use endpoint::Endpoint;
-pub use ensemble::Ensemble;
+pub use ensemble::{Ensemble, PeerPolicy};
 pub use error::ConfigError;
 use properties::{Properties, Setting};
 pub use server_line::ServerLine;
 
 use crate::backends::{self, LogStoreKind, TransportKind};
+
+/// All that we write goes in a directory of this name, under `dataDir` or `dataLogDir`.
+pub(crate) const OWN_DIR: &str = "zab";
 
 const MAX_FRAME_BYTES: u64 = 32 << 20;
 const PROMETHEUS_PROVIDER: &str =

@@ -107,11 +107,21 @@ fn one_server_line_is_standalone_unless_that_is_turned_off() {
 }
 
 #[test]
-fn a_wildcard_own_line_is_bound_but_never_told_to_peers() {
+fn a_wildcard_own_line_is_bound_and_given_to_the_node_to_remember() {
     let config = load(&format!("{THREE}server.1=0.0.0.0:2888:3888\nzab.peerSecurity=none"));
     assert_eq!(config.ensemble.peer_ports.as_ref().unwrap().host, "0.0.0.0");
-    let told: Vec<_> = config.node().roster.0.values().map(|it| it.address.is_some()).collect();
-    assert_eq!(told, [false, true, true]);
+    assert_eq!(config.node().roster.0[&ServerId(1)].address, config.ensemble.peer_ports);
+}
+
+#[test]
+fn a_list_may_omit_a_server_that_has_run() {
+    let files = [("myid", "2"), (OWN_DIR, "")];
+    let config = load_with("clientPort=2181\nserver.1=zk1:2888:3888", &files, &[]).unwrap();
+    assert!(!config.ensemble.is_standalone());
+    let roster = config.node().roster;
+    assert_eq!(Vec::from_iter(roster.0.keys()), [&ServerId(1)]);
+    assert!(roster.0[&ServerId(1)].address.is_some());
+    assert!(config.warnings[0].contains("asks to be removed"));
 }
 
 #[test]

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use zab_core::{NodeError, StorageError};
 use zab_net::ListenError;
 
+use crate::config::ConfigError;
+
 /// What ends a server other than a request to stop.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -23,23 +25,18 @@ pub enum ServerError {
          start with an empty tree, choose other directories for dataDir and dataLogDir"
     )]
     ZooKeeperData(PathBuf),
-    /// The server has run before, but its log is not where `dataLogDir` says.
-    #[error(
-        "{log} is missing, though {snapshots} shows that this server has run; correct dataLogDir, \
-         or mount its disk. If the log is lost for good, move the snapshots aside to start empty"
-    )]
-    LogMissing {
-        /// Where the log should be.
-        log: PathBuf,
-        /// Where the snapshots are.
-        snapshots: PathBuf,
-    },
+    /// The file cannot work with what is stored.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
     /// The log or the snapshots could not be opened.
     #[error(transparent)]
     Storage(#[from] StorageError),
     /// Replication could not start, or failed.
     #[error(transparent)]
     Node(#[from] NodeError),
+    /// The client port could not be served.
+    #[error("cannot accept clients: {0}")]
+    ClientPort(std::io::Error),
     /// A bug ended one of the server's tasks.
     #[error(transparent)]
     Task(#[from] tokio::task::JoinError),

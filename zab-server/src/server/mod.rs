@@ -1,20 +1,26 @@
 //! Puts one server together: ports, stores, the replicating node and the services on top.
 
 mod error;
+mod lost_log;
+mod members;
+mod peer_ports;
 mod ports;
 mod stores;
 
 use std::sync::Arc;
 
 pub use error::ServerError;
+pub(crate) use members::list_ids;
 use ports::Ports;
-use stores::Stores;
+pub(crate) use stores::Stores;
+use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
-use zab_core::{Backends, Node, Status};
+use zab_core::{Backends, Node, ServerId, Status};
 use zab_election::FastLeaderElection;
 
-use crate::admin::{self, Words};
+use crate::admin::http::Site;
+use crate::admin::{Token, Words};
 use crate::backends;
 use crate::clients::{Service, Settings};
 use crate::config::Config;
@@ -22,8 +28,8 @@ use crate::config::Config;
 /// A running server.
 pub struct Server {
     node: Node<()>,
-    /// One for each port other than the peers'.
-    listeners: JoinSet<()>,
+    /// All that runs beside the node. A failure of any ends the server.
+    tasks: JoinSet<Result<(), ServerError>>,
 }
 
 impl Server {
@@ -32,25 +38,29 @@ impl Server {
     /// A taken port or a locked directory fails it before any data has been touched.
     pub async fn start(config: &Config) -> Result<Self, ServerError> {
         let ports = Ports::bind(config).await?;
-        let owned = config.clone();
-        let Stores { log, snapshots } =
-            tokio::task::spawn_blocking(move || Stores::open(&owned)).await??;
-
-        let metrics = backends::record_metrics();
+        let site = Site::new(backends::record_metrics());
         zab_core::describe_metrics();
+        let mut tasks = JoinSet::new();
+        // Before the replay, which may outlast the patience of a liveness probe.
+        tasks.extend(ports.admin.map(|port| infallible(site.clone().serve_admin(port))));
+        let metrics = ports.metrics.map(|port| infallible(site.clone().serve_monitoring(port)));
+        tasks.extend(metrics);
+
+        let Stores { log, snapshots } = Stores::open(config).await?;
+        let transport = match ports.peers {
+            Some(transport) => transport,
+            None => peer_ports::on_demand(config, &*log, &mut tasks).await?,
+        };
         let (service, machine) = Service::new(client_settings(config));
-        let backends = Backends { transport: ports.peers, log, snapshots };
-        let election = FastLeaderElection::default();
+        let (backends, election) =
+            (Backends { transport, log, snapshots }, FastLeaderElection::default());
         let node = Node::start(config.node(), backends, election, machine).await?;
 
-        let mut listeners = JoinSet::new();
-        for listener in ports.http {
-            listeners.spawn(admin::http::serve(listener, node.status(), metrics));
-        }
+        site.attach(node.clone(), Token::create(config)?);
+        tasks.spawn(infallible(members::narrate(config.ensemble.clone(), node.status())));
         let words = Words::new(config, service.clone(), node.status());
-        let answer = Arc::new(move |word| words.answer(word));
-        listeners.spawn(service.serve(ports.clients, node.clone(), answer));
-        Ok(Self { node, listeners })
+        tasks.spawn(serve_clients(config.ensemble.id, service, ports.clients, node.clone(), words));
+        Ok(Self { node, tasks })
     }
 
     /// The server's role, and whether it serves clients.
@@ -62,14 +72,49 @@ impl Server {
     pub async fn run_until(mut self, stop: impl Future) -> Result<(), ServerError> {
         tokio::select! {
             stopped = self.node.stopped() => Ok(stopped?),
-            Some(Err(panicked)) = self.listeners.join_next() => Err(panicked.into()),
+            error = first_failure(&mut self.tasks) => Err(error),
             // Clients stay connected meanwhile, to get the replies that are still to come.
             _ = stop => Ok(self.node.shutdown().await?),
         }
     }
 }
 
-fn client_settings(config: &Config) -> Settings {
+/// A server that is not serving holds its clients' requests for as long as it has a leader. A
+/// removed one would hold them for ever, so it closes its connections and the clients move on.
+async fn serve_clients(
+    id: ServerId,
+    service: Service,
+    port: TcpListener,
+    node: Node<()>,
+    words: Words,
+) -> Result<(), ServerError> {
+    let answer = Arc::new(move |word| words.answer(word));
+    let port = port.into_std().map_err(ServerError::ClientPort)?;
+    loop {
+        let listener =
+            port.try_clone().and_then(TcpListener::from_std).map_err(ServerError::ClientPort)?;
+        tokio::select! {
+            () = service.clone().serve(listener, node.clone(), answer.clone()) => return Ok(()),
+            () = members::removal(id, node.status()) => {}
+        }
+    }
+}
+
+async fn infallible(task: impl Future<Output = ()>) -> Result<(), ServerError> {
+    task.await;
+    Ok(())
+}
+
+async fn first_failure(tasks: &mut JoinSet<Result<(), ServerError>>) -> ServerError {
+    while let Some(ended) = tasks.join_next().await {
+        if let Err(error) = ended.unwrap_or_else(|panicked| Err(panicked.into())) {
+            return error;
+        }
+    }
+    std::future::pending().await
+}
+
+pub(crate) fn client_settings(config: &Config) -> Settings {
     let clients = &config.clients;
     Settings {
         server_id: config.ensemble.id,

@@ -1,45 +1,47 @@
-//! Every port that a server listens on.
+//! The ports that the file asks for.
 
 use std::sync::Arc;
 
 use tokio::net::TcpListener;
-use zab_core::Transport;
-use zab_net::MemoryNetwork;
+use zab_core::{PeerAddress, Transport};
 
 use super::ServerError;
 use crate::config::{Config, Endpoint};
 
 pub(super) struct Ports {
     pub clients: TcpListener,
-    pub http: Vec<TcpListener>,
-    pub peers: Arc<dyn Transport>,
+    pub admin: Option<TcpListener>,
+    pub metrics: Option<TcpListener>,
+    /// `None` if the file asks for no peer ports.
+    pub peers: Option<Arc<dyn Transport>>,
 }
 
 impl Ports {
     pub async fn bind(config: &Config) -> Result<Self, ServerError> {
-        let id = config.ensemble.id;
         // First, since it may wait for a name, and a client should be refused meanwhile.
         let peers = match &config.ensemble.peer_ports {
-            Some(address) => {
-                let bound = config.transport.bind(address).await;
-                let setting = format!("server.{id}");
-                bound.map_err(|cause| ServerError::Listen { setting, cause })?
-            }
-            None => Arc::new(MemoryNetwork::new().join(id)),
+            Some(address) => Some(listen_for_peers(config, address).await?),
+            None => None,
         };
         let clients = listen("clientPort", &config.clients.endpoint).await?;
-
-        let mut http = Vec::new();
-        if let Some(admin) = &config.admin {
-            http.push(listen("admin.serverPort", admin).await?);
-        }
-        if let Some(metrics) = &config.metrics
-            && config.metrics != config.admin
-        {
-            http.push(listen("metricsProvider.httpPort", metrics).await?);
-        }
-        Ok(Self { clients, http, peers })
+        let admin = match &config.admin {
+            Some(at) => Some(listen("admin.serverPort", at).await?),
+            None => None,
+        };
+        let metrics = match config.metrics.as_ref().filter(|_| config.metrics != config.admin) {
+            Some(at) => Some(listen("metricsProvider.httpPort", at).await?),
+            None => None,
+        };
+        Ok(Self { clients, admin, metrics, peers })
     }
+}
+
+pub(super) async fn listen_for_peers(
+    config: &Config,
+    at: &PeerAddress,
+) -> Result<Arc<dyn Transport>, ServerError> {
+    let setting = format!("server.{}", config.ensemble.id);
+    config.transport.bind(at).await.map_err(|cause| ServerError::Listen { setting, cause })
 }
 
 async fn listen(setting: &str, at: &Endpoint) -> Result<TcpListener, ServerError> {

@@ -1,47 +1,82 @@
 //! Where the data lives, and what must hold before it is touched.
 
-use std::path::Path;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use zab_core::{LogStore, Snapshotter, StorageError};
 use zab_storage::FileSnapshots;
 
 use super::ServerError;
-use crate::config::Config;
+use super::lost_log::LostLog;
+use crate::config::{Config, OWN_DIR};
 
-const OURS: &str = "zab";
-const ZOOKEEPERS: &str = "version-2";
+const ZOOKEEPERS_DIR: &str = "version-2";
 
-pub(super) struct Stores {
+pub(crate) struct Stores {
     pub log: Arc<dyn LogStore>,
     pub snapshots: Arc<dyn Snapshotter>,
 }
 
 impl Stores {
-    /// Locks and opens both stores, creating them on a first start. Blocks.
-    pub fn open(config: &Config) -> Result<Self, ServerError> {
-        for dir in [&config.data_dir, &config.data_log_dir] {
-            if exists(&dir.join(ZOOKEEPERS))? && !exists(&dir.join(OURS))? {
-                return Err(ServerError::ZooKeeperData(dir.join(ZOOKEEPERS)));
-            }
-        }
-        let log_dir = config.data_log_dir.join(OURS).join("log");
-        let snapshot_dir = config.data_dir.join(OURS).join("snapshots");
+    /// Locks and opens both stores, creating them on a first start.
+    pub async fn open(config: &Config) -> Result<Self, ServerError> {
+        let config = config.clone();
+        tokio::task::spawn_blocking(move || Self::open_blocking(&config)).await?
+    }
 
+    /// Like [`open`](Self::open), but creates nothing for a server that has never run.
+    pub async fn open_existing(config: &Config) -> Result<Option<Self>, ServerError> {
+        refuse_zookeepers_data(config)?;
+        if !holds_files(&log_dir(config))? && !exists(&snapshot_dir(config))? {
+            return Ok(None);
+        }
+        Self::open(config).await.map(Some)
+    }
+
+    fn open_blocking(config: &Config) -> Result<Self, ServerError> {
+        refuse_zookeepers_data(config)?;
+        let (log_dir, snapshot_dir) = (log_dir(config), snapshot_dir(config));
         if !exists(&snapshot_dir)? {
-            // The log comes into being first, so snapshots without one always mean a lost log.
+            // The log comes into being first, so the other directory alone means a lost log.
             let log = config.log_store.open(&log_dir)?;
             return Ok(Self { log, snapshots: Arc::new(FileSnapshots::open(&snapshot_dir)?) });
         }
         // Opening the log writes to it, so the other lock is taken before that.
         let snapshots = Arc::new(FileSnapshots::open(&snapshot_dir)?);
-        if !exists(&log_dir)? {
-            return Err(ServerError::LogMissing { log: log_dir, snapshots: snapshot_dir });
-        }
-        Ok(Self { log: config.log_store.open(&log_dir)?, snapshots })
+        let log = match holds_files(&log_dir)? {
+            true => config.log_store.open(&log_dir)?,
+            false => Arc::new(LostLog::new(config.log_store, log_dir, &snapshot_dir)),
+        };
+        Ok(Self { log, snapshots })
     }
+}
+
+fn log_dir(config: &Config) -> PathBuf {
+    config.data_log_dir.join(OWN_DIR).join("log")
+}
+
+fn snapshot_dir(config: &Config) -> PathBuf {
+    config.data_dir.join(OWN_DIR).join("snapshots")
+}
+
+fn refuse_zookeepers_data(config: &Config) -> Result<(), ServerError> {
+    for dir in [&config.data_dir, &config.data_log_dir] {
+        if exists(&dir.join(ZOOKEEPERS_DIR))? && !exists(&dir.join(OWN_DIR))? {
+            return Err(ServerError::ZooKeeperData(dir.join(ZOOKEEPERS_DIR)));
+        }
+    }
+    Ok(())
 }
 
 fn exists(path: &Path) -> Result<bool, StorageError> {
     path.try_exists().map_err(|cause| StorageError::io("look for", path, cause))
+}
+
+fn holds_files(dir: &Path) -> Result<bool, StorageError> {
+    match dir.read_dir() {
+        Ok(mut entries) => Ok(entries.next().is_some()),
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(false),
+        Err(cause) => Err(StorageError::io("list", dir, cause)),
+    }
 }
