@@ -96,16 +96,16 @@ impl Builder {
             format!("admin.serverPort={}", admin.port()),
         ];
         if all.len() > 1 {
-            lines.extend(all.iter().map(|member| self.server_line(member)));
+            let role = |id| if id > self.voters { "observer" } else { "participant" };
+            lines.extend(all.iter().map(|member| server_line(member, role(member.id()))));
         }
         format!("{COMMON_CONFIG}{}\n{}", lines.join("\n"), self.extra_config)
     }
+}
 
-    fn server_line(&self, member: &Server) -> String {
-        let role = if member.id() > self.voters { "observer" } else { "participant" };
-        let election_port = member.election_address().port();
-        format!("server.{}={}:{election_port}:{role}", member.id(), member.quorum_address())
-    }
+fn server_line(member: &Server, role: &str) -> String {
+    let election_port = member.election_address().port();
+    format!("server.{}={}:{election_port}:{role}", member.id(), member.quorum_address())
 }
 
 /// Servers in a scratch directory. Index it by server id, counting from 1.
@@ -162,6 +162,20 @@ impl Ensemble {
             server.await_serving()?;
         }
         self.await_leader()
+    }
+
+    /// Starts these servers, and then waits until each serves.
+    pub fn start_servers(&mut self, ids: &[usize]) -> io::Result<()> {
+        ids.iter().try_for_each(|&id| self[id].start())?;
+        ids.iter().try_for_each(|&id| self[id].await_serving().map(drop))
+    }
+
+    /// Replaces the `server.N` lines in one server's `zoo.cfg` with a list of these voters.
+    pub fn edit_list(&self, id: usize, voters: &[usize]) -> io::Result<()> {
+        let old = fs::read_to_string(self[id].config_path())?;
+        let kept = old.lines().filter(|line| !line.starts_with("server.")).map(String::from);
+        let listed = voters.iter().map(|&voter| server_line(&self[voter], "participant"));
+        fs::write(self[id].config_path(), Vec::from_iter(kept.chain(listed)).join("\n") + "\n")
     }
 
     /// `kill -9` of all the servers at once.

@@ -26,7 +26,7 @@ mod wait;
 
 pub use child::Process;
 pub use ensemble::{Builder, Ensemble};
-pub use monitoring::{Metrics, Mode, Srvr, four_letter_word, http_get};
+pub use monitoring::{Metrics, Mode, Srvr, four_letter_word, http_get, http_post};
 pub use ports::Ports;
 pub use program::{Program, zab_server_binary};
 pub use rustix::process::Signal;

@@ -62,6 +62,7 @@ fn write_through(ensemble: &mut Ensemble, signal: Signal) -> Outcome<(usize, i32
     while pipeline.answered < pipeline.sent {
         pipeline.receive()?;
     }
+    assert_ne!(ensemble.await_leader()?, leader);
     Ok((leader, pipeline.sent))
 }
 

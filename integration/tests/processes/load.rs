@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use integration::client::{self, Client, CreateMode, Error, Request};
 use integration::process::{Ensemble, wait_for, wait_until};
 
-use crate::support::{Outcome, common_tree, connect};
+use crate::support::{Outcome, common_tree_of, connect};
 
 const WINDOW: usize = 8;
 const WRITES_PER_STEP: usize = 200;
@@ -26,8 +26,13 @@ struct Progress {
 
 impl Load {
     pub fn start(ensemble: &Ensemble) -> Outcome<Self> {
+        Self::start_on(ensemble, &Vec::from_iter(ensemble.ids()))
+    }
+
+    /// Only these servers get a writer, though a writer may move to any.
+    pub fn start_on(ensemble: &Ensemble, ids: &[usize]) -> Outcome<Self> {
         let mut writers = Vec::new();
-        for server in ensemble.servers() {
+        for server in ids.iter().map(|&id| &ensemble[id]) {
             let (mut client, name) = (connect(server)?, format!("/writer{}", server.id()));
             client.create(&name, b"", CreateMode::Ephemeral)?;
             let progress = Arc::<Progress>::default();
@@ -62,20 +67,25 @@ impl Load {
 
     /// Stops writing. Every server must hold the same tree, with every acknowledged write and
     /// every writer's ephemeral node, and every session must be alive.
-    pub fn assert_nothing_was_lost(mut self, ensemble: &Ensemble) -> Outcome {
+    pub fn assert_nothing_was_lost(self, ensemble: &Ensemble) -> Outcome {
+        self.assert_nothing_was_lost_on(ensemble, &Vec::from_iter(ensemble.ids()))
+    }
+
+    /// The same, of some of the servers.
+    pub fn assert_nothing_was_lost_on(mut self, ensemble: &Ensemble, ids: &[usize]) -> Outcome {
         let mut writers = Vec::new();
         for (progress, thread) in self.writers.drain(..) {
             progress.stop.store(true, Relaxed);
             writers.push(thread.join().expect("a writer does not panic")?);
         }
-        let tree = common_tree(ensemble)?;
+        let tree = common_tree_of(ensemble, ids)?;
         for Writer { name, client, acknowledged, .. } in writers {
             for path in &acknowledged {
                 assert_eq!(tree.get(path).map(|(data, _)| &data[..]), Some(path.as_bytes()));
             }
             let owner = tree.get(&name).map(|(_, stat)| stat.ephemeral_owner);
             assert_eq!(owner, Some(client.session().id), "{name}");
-            Client::with_session(ensemble[1].client_address(), client.session())?;
+            Client::with_session(ensemble[ids[0]].client_address(), client.session())?;
         }
         Ok(())
     }

@@ -1,12 +1,16 @@
 //! Real `zab-server` processes on loopback, under faults and operators' mistakes.
 
+mod admin_port;
 mod catch_up;
 mod crashes;
 mod dev;
 mod failover;
+mod founding;
+mod healing;
 mod load;
 mod malformed_frames;
 mod monitoring;
+mod resizing;
 mod sessions;
 mod start_up;
 mod support;

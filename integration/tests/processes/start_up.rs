@@ -1,23 +1,12 @@
 //! A server that cannot start says why, fails, and changes nothing on disk.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::net::TcpListener;
-use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::SystemTime;
 
-use integration::process::{Ensemble, Ports, Process, zab_server_binary};
+use integration::process::{Ensemble, Ports, zab_server_binary};
 
 use crate::support::*;
-
-/// Runs a command that must fail, and returns what it printed.
-fn refusal(command: &mut Command) -> Outcome<String> {
-    let log = tempfile::NamedTempFile::new()?;
-    let mut process = Process::spawn(command, log.path())?;
-    assert_eq!(process.await_exit()?.code(), Some(1), "{}", process.output());
-    Ok(process.output())
-}
 
 /// Starts server 1, which must fail without touching a file, and returns what it printed.
 fn harmless_refusal(ensemble: &Ensemble) -> Outcome<String> {
@@ -25,20 +14,6 @@ fn harmless_refusal(ensemble: &Ensemble) -> Outcome<String> {
     let output = refusal(&mut ensemble[1].command())?;
     assert_eq!(listing(ensemble.dir())?, before);
     Ok(output)
-}
-
-/// Everything under `dir`, with its size and the time of its last change.
-fn listing(dir: &Path) -> Outcome<BTreeMap<PathBuf, (u64, SystemTime)>> {
-    let mut found = BTreeMap::new();
-    for entry in fs::read_dir(dir)? {
-        let path = entry?.path();
-        let metadata = path.metadata()?;
-        if metadata.is_dir() {
-            found.extend(listing(&path)?);
-        }
-        found.insert(path, (metadata.len(), metadata.modified()?));
-    }
-    Ok(found)
 }
 
 /// A standalone server that holds ten nodes.
@@ -125,6 +100,11 @@ fn zookeepers_data_is_never_hidden_behind_an_empty_tree() -> Outcome {
         configure(&ensemble[1], &format!("dataLogDir={}", ensemble[1].data_dir().display()))?;
         configure(&ensemble[1], &format!("{key}={}", dir.display()))?;
         assert_mentions(&harmless_refusal(&ensemble)?, "version-2 holds ZooKeeper's data");
+        for arguments in ["init --without 2", "recover", "recover --accept-data-loss"] {
+            let output = refusal(&mut tool(&ensemble[1], arguments))?;
+            assert_mentions(&output, "version-2 holds ZooKeeper's data");
+            assert!(!dir.join("zab").exists());
+        }
     }
     Ok(())
 }

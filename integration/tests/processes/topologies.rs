@@ -66,15 +66,30 @@ fn a_rolling_restart_with_an_edited_line_makes_an_observer_a_voter() -> Outcome 
         assert!(ensemble[id].terminate()?.success());
         ensemble.start_all()?;
     }
-    let counts_three = |server: &Server| {
-        server.four_letter_word("mntr").is_ok_and(|mntr| mntr.contains("zk_quorum_size\t3\n"))
-    };
-    wait_until("three voters", || ensemble.servers().iter().all(counts_three))?;
+    await_voters(&ensemble, &[1, 2, 3])?;
 
     ensemble[1].kill();
     let leader = ensemble.await_leader()?;
     assert_has_nodes(&connect(&ensemble[leader])?.walk("/")?, 10);
     Ok(())
+}
+
+#[test]
+fn a_heavy_voter_outweighs_a_majority() -> Outcome {
+    let mut ensemble = Ensemble::builder().config("group.1=1:2:3").config("weight.1=3").start()?;
+    assert_is_quorum(&mut ensemble, &[1])?;
+    ensemble.start_all()?;
+    assert_is_no_quorum(&mut ensemble, &[2, 3])
+}
+
+#[test]
+fn two_of_three_groups_are_a_quorum_and_a_majority_in_one_is_not() -> Outcome {
+    let groups = "group.1=1\ngroup.2=2\ngroup.3=3:4:5";
+    let mut ensemble = Ensemble::builder().voters(5).config(groups).start()?;
+    assert_is_quorum(&mut ensemble, &[1, 2])?;
+    ensemble.start_all()?;
+    assert_is_quorum(&mut ensemble, &[2, 3, 4, 5])?;
+    assert_is_no_quorum(&mut ensemble, &[3, 4, 5])
 }
 
 /// The empty label makes the resolver refuse it without asking a name server.
