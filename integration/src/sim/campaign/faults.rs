@@ -15,6 +15,7 @@ pub enum Fault {
     PowerCut,
     PowerCutEverywhere,
     PowerCutWithinACall,
+    PowerCutWithinACatchUp,
     Terminate,
     Pause,
     IoError,
@@ -41,10 +42,10 @@ use Fault::*;
 
 #[rustfmt::skip]
 pub const FAULTS: &[Fault] = &[
-    Kill, PowerCut, PowerCutEverywhere, PowerCutWithinACall, Terminate, Pause, IoError, FullDisk,
-    SlowDisk, StalledDisk, Wipe, Rot, ResetLinks, StalledLink, Delay, Isolation, Partition,
-    OneWayCut, PartialPartition, ClockJump, HandOver, Reconfiguration, BrokenClientConnection,
-    StrandedClient,
+    Kill, PowerCut, PowerCutEverywhere, PowerCutWithinACall, PowerCutWithinACatchUp, Terminate,
+    Pause, IoError, FullDisk, SlowDisk, StalledDisk, Wipe, Rot, ResetLinks, StalledLink, Delay,
+    Isolation, Partition, OneWayCut, PartialPartition, ClockJump, HandOver, Reconfiguration,
+    BrokenClientConnection, StrandedClient,
 ];
 
 pub enum Repair {
@@ -93,6 +94,10 @@ impl Run {
                 let ending = if let IoError = fault { Ending::Kill } else { Ending::PowerCut };
                 return world.fail_disk(server, rng.u64(..24) >> rng.u32(..3), ending);
             }
+            PowerCutWithinACatchUp => {
+                self.traps.push(Trap::before_history_is_replaced(PowerCutWithinACall));
+                return self.strike(Isolation, server);
+            }
             FullDisk => {
                 world.fill_disk(server, rng.u64(..8192));
                 Repair::MendDisk(server)
@@ -116,7 +121,9 @@ impl Run {
             }
             ResetLinks => return world.reset_links(server),
             StalledLink => {
-                world.hold(server, other, |_| true);
+                let other = world.leader().filter(|leader| *leader != server).unwrap_or(other);
+                let (from, to) = if rng.bool() { (server, other) } else { (other, server) };
+                world.hold(from, to, |_| true);
                 Repair::HealAmong(vec![server, other])
             }
             Delay => {
@@ -159,7 +166,7 @@ impl Run {
     }
 
     pub(super) fn repair_later(&mut self, repair: Repair) {
-        let longest = Duration::from_millis([20, 500, 4000][self.rng.usize(..3)]);
+        let longest = Duration::from_millis([20, 500, 4000, 12_000][self.rng.usize(..4)]);
         self.repairs.at(self.world.now() + up_to(&mut self.rng, longest), repair);
     }
 

@@ -41,7 +41,7 @@ impl Plan {
         let mut template = Config::new(ServerId(1), draw_roster(rng, voters, observers));
         template.adopts_edited_roster = rng.bool();
         template.peer_timeout = milliseconds(rng, &[300, 300, 500, 1000]);
-        template.stall_timeout = template.peer_timeout + milliseconds(rng, &[200, 1000]);
+        template.stall_timeout = template.peer_timeout + milliseconds(rng, &[200, 1000, 4000]);
         template.sync_timeout = template.stall_timeout * 2;
         template.snapshot_entries = one_of(rng, &[Some(3), Some(10), Some(30), None]);
         template.epoch_entries = one_of(rng, &[10, 40, 1 << 30, 1 << 30, 1 << 30]);
@@ -54,7 +54,7 @@ impl Plan {
             workload: Workload {
                 clients: rng.usize(1..=4),
                 think_time: milliseconds(rng, &[150, 400, 400]),
-                session_timeout: milliseconds(rng, &[1000, 1500, 4000]),
+                session_timeout: milliseconds(rng, &[1000, 1000, 1800, 4000]),
                 max_value_bytes: if rng.u8(..100) == 0 {
                     900_000
                 } else {

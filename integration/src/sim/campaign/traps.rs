@@ -40,6 +40,13 @@ impl Trap {
         Self { fault, moment: MOMENTS[rng.usize(..MOMENTS.len())] }
     }
 
+    pub fn before_history_is_replaced(fault: Fault) -> Self {
+        let moment = |note: &Note| {
+            matches!(note, Note::Wrote(Write::StageChunk(_)) | Note::Received(_, Message::Trunc(_)))
+        };
+        Self { fault, moment }
+    }
+
     pub fn is_sprung_by(&self, note: &Note) -> bool {
         (self.moment)(note)
     }

@@ -39,10 +39,17 @@ impl Checker {
         let before = self.proposed.range(Zxid { counter: 0, ..last }..=epoch_end).next_back();
         let expected = before.map_or(self.starts[&last.epoch], |(zxid, _)| *zxid);
         assert_eq!(batch.prev(), expected, "local primary order: server {server} forks its epoch");
-        let membership = match batch.membership() {
-            Some(membership) => Arc::new(membership.clone()),
-            None => self.membership_at(expected).expect("a leader has a cluster"),
-        };
+        let mut membership = self.membership_at(expected).expect("a leader has a cluster");
+        if let Some(new) = batch.membership() {
+            // Only then does a quorum of each membership overlap with any of the one before it.
+            let continues = match &new.next {
+                Some(_) => membership.next.is_none() && new.current == membership.current,
+                None => membership.next.as_ref() == Some(&new.current),
+            };
+            let is_chosen = self.membership_at(self.chosen).is_some_and(|it| it == membership);
+            assert!(continues && is_chosen, "server {server} skips a step of a joint change");
+            membership = Arc::new(new.clone());
+        }
         self.proposed.insert(last, Proposal { batch: batch.clone(), membership });
     }
 
