@@ -83,6 +83,9 @@ pub struct Conversation {
     pub heard: bool,
     /// The last tick at which it had.
     pub last_heard: Duration,
+    /// `last_heard` as of the report in flight, and as of the last one that a leader confirmed.
+    pub reported: Duration,
+    pub vouched: Duration,
     /// Whether a request is waiting for a leader.
     pub held: bool,
     /// In request order. The first is always a write.
@@ -111,6 +114,8 @@ impl Conversation {
             since: now,
             heard: false,
             last_heard: now,
+            reported: now,
+            vouched: now,
             held: false,
             awaited: VecDeque::new(),
             deferred: BytesMut::new(),
@@ -125,6 +130,13 @@ impl Conversation {
     /// Whether everything taken so far has its answer.
     pub fn is_settled(&self) -> bool {
         self.awaited.is_empty() && !matches!(self.phase, Phase::Attaching { .. })
+    }
+
+    /// Whether the session is sure to outlast the two thirds of its timeout for which an answer
+    /// makes a client trust it. Half of the leader's grace is kept in hand.
+    pub fn is_vouched_for(&self, now: Duration, grace: Duration) -> bool {
+        let Phase::Attached { timeout, .. } = self.phase else { return false };
+        now <= self.vouched.max(self.since) + timeout / 3 + grace / 2
     }
 
     pub fn outstanding(&self) -> usize {

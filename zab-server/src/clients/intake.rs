@@ -24,7 +24,7 @@ pub enum Wait {
     Input,
     /// It needs the tree, which is not locked.
     Tree,
-    /// It needs a leader: to serve at all, or to pass a barrier.
+    /// It needs a leader: to serve at all, to vouch for the session, or to pass a barrier.
     Leader,
     /// Earlier requests must be answered first, or their replies sent.
     Turn,
@@ -56,6 +56,8 @@ pub struct Pass<'a, 'v, 'w> {
     pub conversation: &'a mut Conversation,
     pub view: Option<View<'v, 'w>>,
     pub now: Duration,
+    /// Whether the leader has heard of the session lately enough for it to be answered.
+    pub is_vouched_for: bool,
 }
 
 impl Intake {
@@ -67,13 +69,13 @@ impl Intake {
         payload: &[u8],
         position: u64,
     ) -> Result<(), Wait> {
-        let Pass { shared, conversation, view, now } = pass;
+        let Pass { shared, conversation, view, now, is_vouched_for } = pass;
         let (session, attachment) = match conversation.phase {
             Phase::Attached { session, attachment, .. } if !self.closing => (session, attachment),
             Phase::Greeting => return self.greet(shared, conversation, payload, *now),
             _ => return Err(Wait::Turn),
         };
-        if !shared.is_serving() {
+        if !shared.is_serving() || !*is_vouched_for {
             return Err(Wait::Leader);
         }
         if !conversation.has_room() {

@@ -2,7 +2,8 @@
 //!
 //! A client must learn of trouble before its session can expire and its locks pass on. A server
 //! that cannot reach a leader therefore gives up on its connections long before one could decide
-//! so, and the leader waits a peer timeout longer than it must.
+//! so, and the leader waits a peer timeout longer than it must. The close itself may never reach
+//! the client, so a server also answers only while the session is sure to outlast the answer.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -61,6 +62,9 @@ impl Liveness {
                 conversation.last_heard = now;
                 alive.extend(conversation.session);
             }
+            if self.reporting.is_none() {
+                conversation.reported = conversation.last_heard;
+            }
             has_sessions |=
                 matches!(conversation.phase, Phase::Attaching { .. } | Phase::Attached { .. });
             if let Some(fault) = self.overdue(conversation, now) {
@@ -80,6 +84,12 @@ impl Liveness {
     /// The barrier that carried the last note has returned.
     pub fn confirm(&mut self) {
         self.confirmed = self.reporting.take().unwrap_or(self.confirmed);
+        self.shared.registry.lock().for_each(|conversation| {
+            conversation.vouched = conversation.reported;
+            if conversation.held {
+                conversation.wake();
+            }
+        });
     }
 
     fn overdue(&self, conversation: &Conversation, now: Duration) -> Option<Fault> {

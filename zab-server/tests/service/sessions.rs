@@ -100,7 +100,7 @@ fn a_silent_client_is_closed_at_its_timeout_and_expires_a_peer_timeout_later() {
 fn the_last_ping_counts_although_its_connection_has_gone() {
     let ensemble = Ensemble::new();
     let mut client = ensemble.client(1);
-    ensemble.pass_ms(TIMEOUT_MS / 2);
+    ensemble.pass_ms(TIMEOUT_MS / 3);
     client.ok(ping());
     drop(client);
     ensemble.pass_ms(TIMEOUT_MS);
@@ -124,12 +124,38 @@ fn a_cut_off_server_drops_its_clients_after_a_third_of_their_timeout() {
     let ensemble = Ensemble::new();
     let mut client = ensemble.client(1);
     ensemble.pass_ms(1_000);
+    client.ok(ping());
+    ensemble.pass_ms(100);
     ensemble.cut_off(1);
     ensemble.pass_ms(TIMEOUT_MS / 3 - 100);
     client.ok(ping());
     ensemble.pass_ms(100);
     assert!(client.is_closed());
     assert_eq!(ensemble.resume(0, &client.session).session, client.session);
+}
+
+/// An answer here would have the client trust its locks until 7.7 s, though the leader, who last
+/// heard of it at 0.1 s, may give them away at 7.1 s. The close may never reach the client.
+#[test]
+fn a_cut_off_server_gives_no_answer_that_could_outlast_the_session() {
+    let ensemble = Ensemble::new();
+    let mut client = ensemble.client(1);
+    ensemble.pass_ms(1_900);
+    ensemble.cut_off(1);
+    client.ok(ping());
+    ensemble.pass_ms(1_800);
+    client.send([ping()]);
+    assert_eq!((client.replies().len(), client.is_closed()), (0, false));
+}
+
+#[test]
+fn a_request_after_a_long_silence_is_answered_once_the_leader_knows() {
+    let ensemble = Ensemble::new();
+    let mut client = ensemble.client(1);
+    ensemble.pass_ms(TIMEOUT_MS - 500);
+    client.send([ping()]);
+    ensemble.pass_ms(100);
+    assert_eq!(client.replies().len(), 1);
 }
 
 #[test]

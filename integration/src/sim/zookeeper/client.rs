@@ -108,7 +108,9 @@ impl Client {
                 let is_resting = self.knowledge.holds_lock && wires.rng.u8(..32) > 0;
                 if self.audit == Audit::NotBegun && !is_resting {
                     (0..wires.rng.u8(1..=4)).for_each(|_| self.act(wires, ledger));
-                } else if now >= link.last_sent + self.session.timeout / 3 || wires.rng.u8(..16) == 0 {
+                } else if now >= link.last_sent + self.session.timeout / 3
+                    || wires.rng.u8(..16) == 0
+                {
                     self.send(wires, Request::ping(), Purpose::Nothing);
                 }
             }
