@@ -25,12 +25,14 @@ pub(super) use learners::Learners;
 pub(super) struct Leader {
     pub learners: Learners,
     phase: Phase,
+    /// Ticks since the phase began, or since history last reached a learner's disk.
+    waited_ticks: u32,
 }
 
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 enum Phase {
     // Phase 1: discovery.
-    AwaitingFollowers { ticks: u32 },
+    AwaitingFollowers,
     StoringPromise,
     AwaitingPromises,
     StoringEpoch,
@@ -53,7 +55,7 @@ enum Gate {
 impl Leader {
     /// The disk must be idle, so that the leader's own rank is one that is stored.
     pub fn start() -> Self {
-        Self { learners: Learners::default(), phase: Phase::AwaitingFollowers { ticks: 0 } }
+        Self { learners: Learners::default(), phase: Phase::AwaitingFollowers, waited_ticks: 0 }
     }
 
     pub fn is_broadcasting(&self) -> bool {
@@ -83,6 +85,9 @@ impl Leader {
         link: LinkId,
         message: Message,
     ) {
+        if let Message::Progress(_) | Message::ChunkStored = message {
+            self.waited_ticks = 0;
+        }
         self.learners.with(server, link, |server, learner| match (&mut self.phase, message) {
             (Phase::Broadcast(broadcast), Message::Barrier { id, note })
                 if learner.is_serving() =>
@@ -117,8 +122,8 @@ impl Leader {
             let is_synced = learner.is_serving();
             learner.watchdog.on_tick(&server.config, is_synced)
         });
+        self.waited_ticks = self.waited_ticks.saturating_add(1);
         match &mut self.phase {
-            Phase::AwaitingFollowers { ticks } => *ticks += 1,
             Phase::Broadcast(broadcast) => broadcast.on_tick(server, &self.learners),
             // Learners that have synced wait for the rest, and must not think the link stalled.
             _ => self.learners.ping(server, 0),
@@ -146,7 +151,7 @@ impl Leader {
 
     pub fn advance<M: StateMachine>(&mut self, server: &mut ServerOf<M>) -> Result<(), Departure> {
         while let Some(next) = self.next_phase(server)? {
-            self.phase = next;
+            (self.phase, self.waited_ticks) = (next, 0);
         }
         if let Phase::Broadcast(broadcast) = &mut self.phase {
             broadcast.advance(server, &mut self.learners);
@@ -169,7 +174,7 @@ impl Leader {
     ) -> Result<Option<Phase>, Fatal> {
         let learners = &self.learners;
         Ok(Some(match self.phase {
-            Phase::AwaitingFollowers { .. } if learners.form_quorum(server, |_| true) => {
+            Phase::AwaitingFollowers if learners.form_quorum(server, |_| true) => {
                 let promised = learners.iter().filter_map(Learner::accepted_epoch);
                 let own = server.record.accepted_epoch.max(server.epoch_floor);
                 let highest = promised.fold(own, Ord::max);
@@ -203,25 +208,31 @@ impl Leader {
 
     fn gate(&self) -> Gate {
         match self.phase {
-            Phase::AwaitingFollowers { .. } | Phase::StoringPromise => Gate::Closed,
+            Phase::AwaitingFollowers | Phase::StoringPromise => Gate::Closed,
             Phase::AwaitingPromises | Phase::StoringEpoch => Gate::Promise,
             Phase::Synchronizing | Phase::DeliveringHistory => Gate::SyncVoters,
             Phase::Broadcast(_) => Gate::Serve,
         }
     }
 
-    /// A leader gives up as soon as its backers fall below a quorum, rather than wait out a timer.
+    /// A leader gives up as soon as its backers fall below a quorum. Each wait has a deadline as
+    /// well, or learners that take turns to reconnect could keep a hopeless nominee going.
     fn may_still_succeed<M: StateMachine>(&self, server: &ServerOf<M>) -> bool {
-        let learners = &self.learners;
+        let (learners, config) = (&self.learners, &server.config);
+        let is_within = |timeout| self.waited_ticks <= config.ticks(timeout);
         match self.phase {
-            Phase::AwaitingFollowers { ticks } => {
-                ticks <= server.config.ticks(server.config.peer_timeout)
-            }
+            Phase::AwaitingFollowers => is_within(config.peer_timeout),
             Phase::AwaitingPromises => {
                 learners.form_quorum(server, |it| it.backs(server.rank()) != Some(false))
+                    && is_within(config.sync_timeout)
+            }
+            Phase::Synchronizing => {
+                learners.form_quorum(server, |_| true) && is_within(config.sync_timeout)
+            }
+            Phase::StoringPromise | Phase::StoringEpoch | Phase::DeliveringHistory => {
+                learners.form_quorum(server, |_| true)
             }
             Phase::Broadcast(_) => learners.form_quorum(server, Learner::is_synced),
-            _ => learners.form_quorum(server, |_| true),
         }
     }
 
