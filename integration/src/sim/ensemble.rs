@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
-use zab_core::protocol::Entropy;
-use zab_core::{Boot, Config, Incarnation, Member, NodeError, Roster, ServerId};
+use zab_core::protocol::{CatchUp, Entropy, Report};
+use zab_core::{Boot, Config, Incarnation, Member, NodeError, Record, Roster, ServerId};
 
 use super::journal::Journals;
 use super::stores::at_once;
@@ -17,7 +17,11 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// A [`World`] whose servers keep a [`Journal`](super::Journal), with the verbs of a story.
 ///
 /// Its trace is printed, so a test that fails shows what led there.
-pub struct Ensemble(World<Journals>);
+pub struct Ensemble {
+    world: World<Journals>,
+    notes: Vec<(ServerId, Note)>,
+    committed: Vec<String>,
+}
 
 impl Ensemble {
     /// So many voters, all starting.
@@ -42,7 +46,7 @@ impl Ensemble {
             adjust(&mut config);
             world.configure(config);
         }
-        Self(world)
+        Self { world, notes: Vec::new(), committed: Vec::new() }
     }
 
     /// Starts every server that is down.
@@ -50,9 +54,20 @@ impl Ensemble {
         self.servers().into_iter().for_each(|server| self.start(server));
     }
 
+    /// Cuts a server's power.
+    pub fn power_off(&mut self, server: ServerId) {
+        self.crash(server, Ending::PowerCut);
+    }
+
+    /// Cuts a server's power, and starts it again.
+    pub fn restart(&mut self, server: ServerId) {
+        self.power_off(server);
+        self.start(server);
+    }
+
     /// Cuts the power of every server at once.
     pub fn power_off_all(&mut self) {
-        self.servers().into_iter().for_each(|server| self.crash(server, Ending::PowerCut));
+        self.servers().into_iter().for_each(|server| self.power_off(server));
     }
 
     /// Cuts a server off from all others.
@@ -64,6 +79,28 @@ impl Ensemble {
     pub fn heal(&mut self) {
         let servers = self.servers();
         self.heal_among(&servers);
+    }
+
+    /// Runs the world's next event, and remembers what happened in it.
+    fn step(&mut self, deadline: Duration) -> Option<&[(ServerId, Note)]> {
+        let notes = self.world.step(deadline)?;
+        self.notes.extend_from_slice(notes);
+        Some(notes)
+    }
+
+    /// What has happened on `server`, oldest first.
+    pub fn notes_of(&self, server: ServerId) -> impl DoubleEndedIterator<Item = &Note> {
+        self.notes.iter().filter(move |(at, _)| *at == server).map(|(_, note)| note)
+    }
+
+    /// Whether something like this has happened on `server`.
+    pub fn has_noted(&self, server: ServerId, matches: impl Fn(&Note) -> bool) -> bool {
+        self.notes_of(server).any(matches)
+    }
+
+    /// Starts a new chapter: what has happened so far is forgotten.
+    pub fn forget_notes(&mut self) {
+        self.notes.clear();
     }
 
     /// Runs until `condition` holds.
@@ -88,13 +125,27 @@ impl Ensemble {
         {}
     }
 
-    /// Lets time pass, and returns all that happened.
-    pub fn run_for(&mut self, duration: Duration) -> Vec<(ServerId, Note)> {
-        let (deadline, mut notes) = (self.now() + duration, Vec::new());
-        while let Some(step) = self.step(deadline) {
-            notes.extend_from_slice(step);
-        }
-        notes
+    /// Lets time pass.
+    pub fn run_for(&mut self, duration: Duration) {
+        let deadline = self.now() + duration;
+        while self.step(deadline).is_some() {}
+    }
+
+    /// Runs until a server has stopped by itself.
+    #[track_caller]
+    pub fn await_stopped(&mut self, server: ServerId) {
+        self.run_until(|ensemble| ensemble.replica(server).is_none());
+    }
+
+    /// Runs until a learner next holds its leader's history, and says how that got there.
+    #[track_caller]
+    pub fn await_catch_up(&mut self, server: ServerId) -> CatchUp {
+        let way = |note: &Note| match note {
+            Note::Reported(Report::CaughtUp { by, .. }) => Some(*by),
+            _ => None,
+        };
+        self.await_note(server, |note| way(note).is_some());
+        self.notes_of(server).rev().find_map(way).expect("it was awaited")
     }
 
     /// Runs until there is an established leader.
@@ -131,6 +182,48 @@ impl Ensemble {
         let leader = self.await_leader();
         self.propose_at(leader, line);
         self.await_delivered(leader, line);
+        self.committed.push(line.into());
+    }
+
+    /// Commits so many requests, one by one, whose text does not matter.
+    #[track_caller]
+    pub fn commit_some(&mut self, count: usize) {
+        for _ in 0..count {
+            self.commit(&format!("line {}", self.committed.len() + 1));
+        }
+    }
+
+    /// Commits until the leader has saved so many more snapshots.
+    #[track_caller]
+    pub fn commit_through_snapshots(&mut self, count: usize) {
+        let leader = self.await_leader();
+        let interval = self.config(leader).snapshot_entries.expect("the story sets an interval");
+        let saved = |ensemble: &Self| {
+            ensemble.notes_of(leader).filter(|note| matches!(note, Note::Snapshotted(_))).count()
+        };
+        for _ in 0..count {
+            let before = saved(self);
+            self.commit_some(interval as usize);
+            self.run_until(|ensemble| saved(ensemble) > before);
+        }
+    }
+
+    /// Has the leader begin to hand over.
+    #[track_caller]
+    pub fn hand_over_to(&mut self, successor: ServerId) {
+        let leader = self.await_leader();
+        self.call(leader, |replica| replica.hand_over(Some(successor))).expect("it is accepted");
+    }
+
+    /// Moves the running servers to a later epoch under the same leader.
+    #[track_caller]
+    pub fn renew_epoch(&mut self) {
+        self.settle();
+        let leader = self.await_leader();
+        let epoch = self.status(leader).epoch;
+        self.hand_over_to(leader);
+        self.run_until(|ensemble| ensemble.status(leader).epoch > epoch);
+        self.settle();
     }
 
     /// Runs until a server's log holds a request durably.
@@ -170,6 +263,11 @@ impl Ensemble {
         changes.map(|change| String::from_utf8_lossy(change).into()).collect()
     }
 
+    /// A server's identity and epochs, as last stored.
+    pub fn record(&self, server: ServerId) -> &Record {
+        self.stored(server).record.as_ref().expect("the server has run")
+    }
+
     /// What a server has delivered: nothing while it is down.
     pub fn delivered_at(&self, server: ServerId) -> Vec<String> {
         self.replica(server).map(|replica| replica.machine().lines()).unwrap_or_default()
@@ -178,10 +276,27 @@ impl Ensemble {
     /// Settles, and checks what every running server has delivered.
     #[track_caller]
     pub fn assert_all_delivered<const N: usize>(&mut self, lines: [&str; N]) {
+        assert_eq!(self.agreed_history(), lines);
+    }
+
+    /// Settles, and checks that every running server has delivered just what was [committed].
+    ///
+    /// [committed]: Self::commit
+    #[track_caller]
+    pub fn assert_nothing_lost(&mut self) {
+        assert_eq!(self.agreed_history(), self.committed);
+    }
+
+    /// Settles, checks that the running servers have delivered the same, and returns that.
+    #[track_caller]
+    pub fn agreed_history(&mut self) -> Vec<String> {
         self.settle();
+        let leader = self.await_leader();
+        let lines = self.delivered_at(leader);
         for server in self.servers().into_iter().filter(|server| self.replica(*server).is_some()) {
             assert_eq!(self.delivered_at(server), lines, "on server {server}");
         }
+        lines
     }
 
     /// Checks that for a long while, nobody serves.
@@ -206,12 +321,12 @@ impl Deref for Ensemble {
     type Target = World<Journals>;
 
     fn deref(&self) -> &Self::Target {
-        &self.0
+        &self.world
     }
 }
 
 impl DerefMut for Ensemble {
     fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.0
+        &mut self.world
     }
 }
