@@ -1,0 +1,50 @@
+//! A leader moves to a later epoch without giving up its office.
+
+use crate::story::*;
+
+#[test]
+fn zk_1277_counter_overflow() {
+    const LIMIT: u32 = 3;
+    let mut ensemble = Ensemble::with(3, |config| config.epoch_entries = LIMIT);
+    let [leader, follower, _] = ensemble.cast();
+    let first_epoch = ensemble.status(leader).epoch;
+    ensemble.forget_notes();
+    let lines = ["1", "2", "3", "4", "5", "6", "7", "8", "9", "10"];
+    for line in lines {
+        ensemble.propose_at(follower, line);
+        ensemble.await_delivered(follower, line);
+    }
+
+    ensemble.assert_all_delivered(lines);
+    assert_eq!(ensemble.status(leader).epoch.0, first_epoch.0 + 3);
+    assert!(!ensemble.has_noted(leader, is!(Delivered(zxid) if zxid.counter > LIMIT)));
+    assert_eq!(ensemble.leader(), Some(leader));
+    assert_no_election(&ensemble);
+}
+
+#[test]
+fn a_leader_renews_its_epoch_for_a_joiner_that_has_promised_a_later_one() {
+    let mut ensemble = Ensemble::of(3);
+    let [absent, backer, joiner] = ensemble.cast();
+    ensemble.cut(absent, backer);
+    ensemble.commit("so that the joiner outranks the backer");
+    ensemble.reset_links(backer);
+    // Each attempt that fails costs the nominee an epoch, which nobody else hears of.
+    ensemble.hold(joiner, backer, is!(NewEpoch { .. }));
+    ensemble.crash(absent, Ending::Kill);
+    for _ in 0..3 {
+        ensemble.await_note(joiner, is!(Sent(_, NewEpoch { .. })));
+        ensemble.reset_links(joiner);
+    }
+    ensemble.crash(joiner, Ending::Kill);
+    ensemble.heal();
+    ensemble.start(absent);
+    ensemble.commit("without the joiner");
+    let (leader, promised) = (ensemble.await_leader(), ensemble.record(joiner).accepted_epoch);
+    assert!(ensemble.status(leader).epoch < promised);
+
+    ensemble.start(joiner);
+    ensemble.assert_nothing_lost();
+    assert_eq!(ensemble.leader(), Some(leader));
+    assert!(ensemble.status(leader).epoch > promised);
+}
