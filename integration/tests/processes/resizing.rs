@@ -23,6 +23,7 @@ fn start(size: usize, running: &[usize], list: &[usize]) -> Outcome<(Ensemble, L
 fn restart_with(ensemble: &mut Ensemble, load: &mut Load, id: usize, list: &[usize]) -> Outcome {
     ensemble.edit_list(id, list)?;
     assert!(ensemble[id].terminate()?.success());
+    assert!(!ensemble[id].log().contains(REMOVED), "stopping is no removal");
     ensemble[id].start()?;
     let server = &ensemble[id];
     wait_until("it to serve or leave", || server.srvr().is_ok() || server.log().contains(REMOVED))?;

@@ -10,7 +10,10 @@ use crate::config::Ensemble;
 pub(super) async fn removal(id: ServerId, mut status: watch::Receiver<Status>) {
     let is_member = |now: &Status| now.membership.member(id).is_some();
     let is_removed = status.wait_for(is_member).await.is_ok()
-        && status.wait_for(|now| !is_member(now) && !now.serving).await.is_ok();
+        && status
+            .wait_for(|now| knows_members(now) && !is_member(now) && !now.serving)
+            .await
+            .is_ok();
     if !is_removed {
         std::future::pending().await
     }
@@ -20,7 +23,7 @@ pub(super) async fn removal(id: ServerId, mut status: watch::Receiver<Status>) {
 pub(super) async fn narrate(ensemble: Ensemble, mut status: watch::Receiver<Status>) {
     let mut last = Roster::default();
     loop {
-        let is_news = |now: &Status| now.membership.current.shape() != last;
+        let is_news = |now: &Status| knows_members(now) && now.membership.current.shape() != last;
         let Ok(stored) = status.wait_for(is_news).await.map(|now| now.membership.current.shape())
         else {
             return;
@@ -28,6 +31,11 @@ pub(super) async fn narrate(ensemble: Ensemble, mut status: watch::Receiver<Stat
         describe(&ensemble, &last, &stored);
         last = stored;
     }
+}
+
+/// A node that is blank, or has stopped, reports none.
+fn knows_members(status: &Status) -> bool {
+    !status.membership.current.0.is_empty()
 }
 
 fn describe(ensemble: &Ensemble, before: &Roster, stored: &Roster) {
