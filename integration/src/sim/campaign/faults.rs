@@ -63,8 +63,12 @@ impl Run {
         if self.rng.u8(..) < self.plan.trap_share {
             self.traps.push(Trap::draw(&mut self.rng, fault));
         } else {
-            let leader = self.world.leader().filter(|_| self.rng.u8(..3) == 0);
-            let server = leader.unwrap_or_else(|| self.any_server());
+            let special = match self.rng.u8(..3) {
+                0 => self.world.leader(),
+                1 => self.world.application.server_of_lock_holder(),
+                _ => None,
+            };
+            let server = special.unwrap_or_else(|| self.any_server());
             self.strike(fault, server);
         }
     }

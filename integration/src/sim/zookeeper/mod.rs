@@ -133,6 +133,11 @@ impl ZooKeeper {
         self.clients[client].strand(&mut self.wires, &mut self.ledger);
     }
 
+    /// Where the last client to take the lock is connected.
+    pub fn server_of_lock_holder(&self) -> Option<ServerId> {
+        Some(self.wires.sockets[self.clients[self.ledger.last_holder?].socket()?].server)
+    }
+
     /// Sets a server's wall clock forward or back.
     pub fn jump_clock(&mut self, server: ServerId, milliseconds: i64) {
         self.servers.get(&server).into_iter().for_each(|server| server.jump_clock(milliseconds));
