@@ -114,11 +114,15 @@ impl Run {
 
     /// Heals one quorum of intact voters, and leaves every other fault in place.
     fn require_commit_by_one_quorum(&mut self) {
-        // Founding takes everyone.
-        let Some(quorum) = self.intact_quorum() else { return };
-        self.heal(&quorum);
-        let mut probes = Vec::new();
+        if self.world.checker.possible_memberships().is_empty() {
+            return; // Founding takes everyone.
+        }
+        let (mut quorum, mut probes) = (Vec::new(), Vec::new());
         self.await_condition("a healed quorum commits nothing", |run| {
+            // A change of membership may begin meanwhile, and need more servers.
+            if run.extend_to_intact_quorum(&mut quorum) {
+                run.heal(&quorum);
+            }
             run.restart(&quorum);
             for server in run.world.servers() {
                 let life = (server, run.world.hosts[&server].life);

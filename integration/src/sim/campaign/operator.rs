@@ -1,7 +1,7 @@
 //! A careful operator: one who changes the roster a step at a time, and never loses the disks of a
 //! quorum. Zab is safe without such care, but it could not be required to recover.
 
-use zab_core::{Config, Member, Membership, Peer, Roster, ServerId, VotingPower};
+use zab_core::{Config, Member, Peer, Roster, ServerId, VotingPower};
 
 use super::Run;
 use super::faults::Repair;
@@ -124,18 +124,20 @@ impl Run {
             && memberships.iter().all(|it| it.is_quorum(|peer| is_left(peer) && has_joined(peer)))
     }
 
-    /// A quorum of intact voters under any membership that may come into force, once there is one.
-    pub(super) fn intact_quorum(&mut self) -> Option<Vec<ServerId>> {
-        let memberships = self.world.checker.possible_memberships();
-        let mut servers = self.world.servers();
-        self.rng.shuffle(&mut servers);
-        let is_quorum = |ids: &[ServerId], membership: &Membership| {
-            membership.is_quorum(|peer| ids.contains(&peer.id) && self.is_intact(peer))
-        };
-        let mut prefixes = (1..=servers.len()).map(|count| servers[..count].to_vec());
-        let quorum = prefixes.find(|ids| memberships.iter().all(|it| is_quorum(ids, it)));
-        Some(quorum.expect("the operator keeps a quorum intact"))
-            .filter(|_| !memberships.is_empty())
+    /// Adds servers at random until the intact ones are a quorum under any membership that may come
+    /// into force. Returns whether it added any.
+    pub(super) fn extend_to_intact_quorum(&mut self, chosen: &mut Vec<ServerId>) -> bool {
+        let (memberships, before) = (self.world.checker.possible_memberships(), chosen.len());
+        let mut others = self.world.servers();
+        others.retain(|id| !chosen.contains(id));
+        self.rng.shuffle(&mut others);
+        while !memberships
+            .iter()
+            .all(|it| it.is_quorum(|peer| chosen.contains(&peer.id) && self.is_intact(peer)))
+        {
+            chosen.push(others.pop().expect("the operator keeps a quorum intact"));
+        }
+        chosen.len() > before
     }
 
     fn is_intact(&self, peer: Peer) -> bool {
