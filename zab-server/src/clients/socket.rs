@@ -12,6 +12,7 @@ use bytes::Buf;
 use rustix::process::{Resource, getrlimit};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpListener;
+use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 use tokio::time::MissedTickBehavior;
 use zab_core::Node;
@@ -26,9 +27,18 @@ const RESERVED_DESCRIPTORS: u64 = 128;
 
 impl Service {
     /// Accepts and serves clients, and reports their sessions, until it is dropped. That closes
-    /// the connections.
-    pub async fn serve(self, listener: TcpListener, node: Node<()>, words: Arc<Words>) {
-        tokio::join!(self.accept(listener, &node, words), self.follow(&node), self.report(&node));
+    /// the connections. The reports run on `node_thread`, where no connection can delay them.
+    pub async fn serve(
+        self,
+        listener: TcpListener,
+        node: Node<()>,
+        words: Arc<Words>,
+        node_thread: &Handle,
+    ) {
+        let mut reports = JoinSet::new();
+        let (service, leader) = (self.clone(), node.clone());
+        reports.spawn_on(async move { service.report(&leader).await }, node_thread);
+        tokio::join!(self.accept(listener, &node, words), self.follow(&node), reports.join_all());
     }
 
     async fn accept(&self, listener: TcpListener, node: &Node<()>, words: Arc<Words>) {

@@ -37,6 +37,9 @@ pub enum ServerError {
     /// The client port could not be served.
     #[error("cannot accept clients: {0}")]
     ClientPort(std::io::Error),
+    /// The system refused a thread, or the descriptors that it needs.
+    #[error("cannot start the node's thread: {0}")]
+    NodeThread(std::io::Error),
     /// A bug ended one of the server's tasks.
     #[error(transparent)]
     Task(#[from] tokio::task::JoinError),

@@ -3,6 +3,7 @@
 mod error;
 mod lost_log;
 mod members;
+mod node_thread;
 mod peer_ports;
 mod ports;
 mod stores;
@@ -11,9 +12,11 @@ use std::sync::Arc;
 
 pub use error::ServerError;
 pub(crate) use members::list_ids;
+use node_thread::NodeThread;
 use ports::Ports;
 pub(crate) use stores::Stores;
 use tokio::net::TcpListener;
+use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use zab_core::{Backends, Node, ServerId, Status};
@@ -30,6 +33,7 @@ pub struct Server {
     node: Node<()>,
     /// All that runs beside the node. A failure of any ends the server.
     tasks: JoinSet<Result<(), ServerError>>,
+    _node_thread: NodeThread,
 }
 
 impl Server {
@@ -37,7 +41,9 @@ impl Server {
     ///
     /// A taken port or a locked directory fails it before any data has been touched.
     pub async fn start(config: &Config) -> Result<Self, ServerError> {
-        let ports = Ports::bind(config).await?;
+        let node_thread = NodeThread::start()?;
+        let apart = node_thread.handle();
+        let ports = Ports::bind(config, apart).await?;
         let site = Site::new(backends::record_metrics());
         zab_core::describe_metrics();
         let mut tasks = JoinSet::new();
@@ -49,18 +55,19 @@ impl Server {
         let Stores { log, snapshots } = Stores::open(config).await?;
         let transport = match ports.peers {
             Some(transport) => transport,
-            None => peer_ports::on_demand(config, &*log, &mut tasks).await?,
+            None => peer_ports::on_demand(config, &*log, apart, &mut tasks).await?,
         };
         let (service, machine) = Service::new(client_settings(config));
         let (backends, election) =
             (Backends { transport, log, snapshots }, FastLeaderElection::default());
-        let node = Node::start(config.node(), backends, election, machine).await?;
+        let node = apart.spawn(Node::start(config.node(), backends, election, machine)).await??;
 
         site.attach(node.clone(), Token::create(config)?);
         tasks.spawn(infallible(members::narrate(config.ensemble.clone(), node.status())));
         let words = Words::new(config, service.clone(), node.status());
-        tasks.spawn(serve_clients(config.ensemble.id, service, ports.clients, node.clone(), words));
-        Ok(Self { node, tasks })
+        let id = config.ensemble.id;
+        tasks.spawn(serve_clients(id, service, ports.clients, node.clone(), words, apart.clone()));
+        Ok(Self { node, tasks, _node_thread: node_thread })
     }
 
     /// The server's role, and whether it serves clients.
@@ -87,6 +94,7 @@ async fn serve_clients(
     port: TcpListener,
     node: Node<()>,
     words: Words,
+    node_thread: Handle,
 ) -> Result<(), ServerError> {
     let answer = Arc::new(move |word| words.answer(word));
     let port = port.into_std().map_err(ServerError::ClientPort)?;
@@ -94,7 +102,7 @@ async fn serve_clients(
         let listener =
             port.try_clone().and_then(TcpListener::from_std).map_err(ServerError::ClientPort)?;
         tokio::select! {
-            () = service.clone().serve(listener, node.clone(), answer.clone()) => return Ok(()),
+            () = service.clone().serve(listener, node.clone(), answer.clone(), &node_thread) => return Ok(()),
             () = members::removal(id, node.status()) => {}
         }
     }

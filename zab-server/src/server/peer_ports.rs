@@ -8,6 +8,7 @@ use std::io;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use tokio::runtime::Handle;
 use tokio::sync::{Notify, SetOnce};
 use tokio::task::JoinSet;
 use zab_core::{Connection, Lane, LogStore, PeerAddress, ServerId, Transport};
@@ -27,13 +28,14 @@ struct OnDemand {
 pub(super) async fn on_demand(
     config: &Config,
     log: &dyn LogStore,
+    node_thread: &Handle,
     tasks: &mut JoinSet<Result<(), ServerError>>,
 ) -> Result<Arc<dyn Transport>, ServerError> {
     let Some(address) = own_address(config, log).await? else {
         return Ok(Arc::new(MemoryNetwork::new().join(config.ensemble.id)));
     };
     let (transport, config) = (Arc::<OnDemand>::default(), config.clone());
-    tasks.spawn(transport.clone().open_when_wanted(config, address));
+    tasks.spawn_on(transport.clone().open_when_wanted(config, address), node_thread);
     Ok(transport)
 }
 
@@ -71,7 +73,8 @@ impl OnDemand {
         let source =
             format!("the last server.{} line, kept for the other members", config.ensemble.id);
         let ports = config.ensemble.peer_policy.ports_for(&address, source)?;
-        let _set_only_here = self.opened.set(listen_for_peers(&config, &ports).await?);
+        let transport = listen_for_peers(&config, &ports, &Handle::current()).await?;
+        let _set_only_here = self.opened.set(transport);
         let PeerAddress { host, main_port, side_port } = ports;
         tracing::info!("the members still need peer ports {main_port} and {side_port} on {host}");
         Ok(())

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use tokio::net::TcpListener;
+use tokio::runtime::Handle;
 use zab_core::{PeerAddress, Transport};
 
 use super::ServerError;
@@ -17,10 +18,10 @@ pub(super) struct Ports {
 }
 
 impl Ports {
-    pub async fn bind(config: &Config) -> Result<Self, ServerError> {
+    pub async fn bind(config: &Config, node_thread: &Handle) -> Result<Self, ServerError> {
         // First, since it may wait for a name, and a client should be refused meanwhile.
         let peers = match &config.ensemble.peer_ports {
-            Some(address) => Some(listen_for_peers(config, address).await?),
+            Some(address) => Some(listen_for_peers(config, address, node_thread).await?),
             None => None,
         };
         let clients = listen("clientPort", &config.clients.endpoint).await?;
@@ -39,9 +40,12 @@ impl Ports {
 pub(super) async fn listen_for_peers(
     config: &Config,
     at: &PeerAddress,
+    node_thread: &Handle,
 ) -> Result<Arc<dyn Transport>, ServerError> {
     let setting = format!("server.{}", config.ensemble.id);
-    config.transport.bind(at).await.map_err(|cause| ServerError::Listen { setting, cause })
+    let (transport, at) = (config.transport, at.clone());
+    let bound = node_thread.spawn(async move { transport.bind(&at).await }).await?;
+    bound.map_err(|cause| ServerError::Listen { setting, cause })
 }
 
 async fn listen(setting: &str, at: &Endpoint) -> Result<TcpListener, ServerError> {
