@@ -15,6 +15,8 @@ pub struct Outbox {
     pieces: VecDeque<Bytes>,
     piece_bytes: usize,
     shared_bytes: usize,
+    /// Where the value last given to `hold` starts in memory.
+    last_held: usize,
     tail: Vec<u8>,
     tail_sent: usize,
 }
@@ -33,6 +35,16 @@ impl Outbox {
         self.piece_bytes += before.len() + value.len();
         self.shared_bytes += value.len();
         self.pieces.extend([before, value]);
+    }
+
+    /// Like [`share`](Self::share), for a value that the outbox may be alone in keeping alive. It
+    /// counts as a copy, once however often it is repeated.
+    pub fn hold(&mut self, value: Bytes) {
+        let (address, length) = (value.as_ptr().addr(), value.len());
+        self.share(value);
+        if std::mem::replace(&mut self.last_held, address) != address {
+            self.shared_bytes -= length;
+        }
     }
 
     /// How much memory is its own, provided that none of it has been sent.
@@ -81,7 +93,7 @@ impl Buf for Outbox {
         if self.tail_sent == self.tail.len() {
             self.tail.clear();
             self.tail.shrink_to(KEPT_BYTES);
-            (self.tail_sent, self.shared_bytes) = (0, 0);
+            (self.tail_sent, self.shared_bytes, self.last_held) = (0, 0, 0);
         }
     }
 }

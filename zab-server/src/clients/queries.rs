@@ -11,8 +11,8 @@ use crate::wire::{
 
 /// Larger values are shared with the tree rather than copied into a reply.
 const MAX_COPIED_VALUE_BYTES: usize = 4 << 10;
-/// A guess at what each child adds to a list.
-const CHILD_BYTES: usize = 64;
+/// Larger lists of children are shared between replies.
+const MAX_COPIED_LIST_BYTES: usize = 16 << 10;
 
 /// The tree and the watches, held so that reading a node and watching it is one step.
 pub struct View<'a, 'w> {
@@ -36,7 +36,7 @@ impl<'a> View<'a, '_> {
         match query {
             Query::GetData { path, .. } => size(path, |node| node.data().map_or(0, <[u8]>::len)),
             Query::GetChildren { path, .. } => {
-                size(path, |node| node.stat().num_children as usize * CHILD_BYTES)
+                self.tree.get(path).map_or(0, |node| self.tree.children_bytes(node))
             }
             Query::GetAcl { path } => size(path, |node| node.acl().list().0.len()),
             Query::Exists { .. } | Query::Sync { .. } | Query::SetWatches(_) | Query::Ping => 0,
@@ -79,14 +79,19 @@ impl<'a> View<'a, '_> {
                 if watch {
                     add_watch(&mut self.watches.get().children, to, path);
                 }
-                reply::success(to.outbox.tail(), xid, zxid, |out| {
-                    let children = self.tree.children(node);
-                    out.put_i32(children.len() as i32);
-                    children.for_each(|child| put_buffer(out, child.name()));
-                    if with_stat {
-                        node.stat().encode(out);
-                    }
-                });
+                let stat = with_stat.then(|| node.stat());
+                if self.tree.children_bytes(node) <= MAX_COPIED_LIST_BYTES {
+                    reply::success(to.outbox.tail(), xid, zxid, |out| {
+                        self.tree.encode_children(node, out);
+                        stat.inspect(|stat| stat.encode(out));
+                    });
+                } else {
+                    let list = self.tree.share_children(path, node);
+                    let length = list.len() + stat.map_or(0, |_| Stat::BYTES);
+                    reply::success_header(to.outbox.tail(), xid, zxid, length);
+                    to.outbox.hold(list);
+                    stat.inspect(|stat| stat.encode(to.outbox.tail()));
+                }
             }
             Query::GetAcl { path } => {
                 let either = Permissions(Permissions::READ.0 | Permissions::ADMIN.0);

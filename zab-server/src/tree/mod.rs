@@ -7,6 +7,7 @@
 mod acl;
 mod apply;
 mod change;
+mod child_lists;
 mod identity;
 mod index;
 mod overlay;

@@ -1,9 +1,11 @@
 //! The tree, and reading it.
 
 use ahash::{AHashMap, AHashSet};
+use parking_lot::Mutex;
 use zab_core::Zxid;
 
 use super::acl::AclPool;
+use super::child_lists::ChildLists;
 use super::index::PathIndex;
 use super::slab::{Slab, Slot};
 use super::{Znode, path};
@@ -29,6 +31,7 @@ pub struct Tree {
     // The rest follows from the above.
     pub(super) index: PathIndex,
     pub(super) acls: AclPool,
+    pub(super) child_lists: Mutex<ChildLists>,
     pub(super) ephemerals: AHashMap<SessionId, AHashSet<Slot>>,
     pub(super) ephemeral_count: usize,
     pub(super) data_bytes: u64,
@@ -112,6 +115,7 @@ impl Tree {
             sessions: AHashMap::new(),
             index: PathIndex::new(),
             acls: AclPool::default(),
+            child_lists: Mutex::default(),
             ephemerals: AHashMap::new(),
             ephemeral_count: 0,
         }

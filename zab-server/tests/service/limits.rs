@@ -111,11 +111,38 @@ fn the_window_counts_writes_and_the_replies_expected_behind_them() {
 }
 
 #[test]
-fn reads_that_grow_without_bound_behind_a_write_end_the_connection() {
+fn reads_that_others_enlarge_without_bound_behind_a_write_end_the_connection() {
     let ensemble = Ensemble::new();
-    let mut client = ensemble.client(0);
-    client.send([create(&format!("/{}", "n".repeat(1_000_000)))]);
-    client.send(vec![children("/", false); 1_000]);
+    let (mut client, mut other) = (ensemble.client(0), ensemble.client(1));
+    client.ok(create("/q"));
+    other.send([create(&format!("/q/{}", "n".repeat(1_000_000)))]);
+    client.send((0..100).flat_map(|n| [create(&format!("/q/{n}")), children("/q", false)]));
     ensemble.commit();
     assert!(client.is_closed());
+}
+
+#[test]
+fn a_long_list_of_children_is_shared_until_it_changes() {
+    let ensemble = Ensemble::new();
+    let mut client = ensemble.client(0);
+    let mut names: Vec<_> = (0..1_000).map(|number| number.to_string()).collect();
+    client.ok(create("/q"));
+    client.ok(multi(names.iter().map(|name| create(&format!("/q/{name}")))));
+
+    let mut readers = [0, 0].map(|server| ensemble.client(server));
+    let [first, second] = readers.each_mut().map(|reader| {
+        reader.send([children("/q", false)]);
+        let output = reader.connection.output();
+        output.advance(20);
+        output.chunk().as_ptr()
+    });
+    assert_eq!(first, second);
+
+    client.ok(multi([delete("/q/0", -1), create("/q/0")]));
+    names.rotate_left(1);
+    for opcode in [8, 12] {
+        let reply = client.ok(Request { opcode, ..children("/q", false) });
+        assert_eq!(reply.names(), names);
+        assert_eq!(reply.body.len(), if opcode == 8 { 6_894 } else { 6_894 + 68 });
+    }
 }
