@@ -22,7 +22,7 @@ const WINDOW_BYTES: usize = 4 << 20;
 /// What each is charged besides its size.
 const REQUEST_OVERHEAD_BYTES: usize = 256;
 /// A read behind a write cannot wait for the client, since later writes are already on their way.
-/// Should such reads grow far beyond what was expected of them, the connection ends instead.
+/// Should others make such reads far larger than was expected, the connection ends instead.
 const MAX_BACKLOG_BYTES: usize = 64 << 20;
 
 /// Names a connection within this run of the server.
@@ -92,6 +92,8 @@ pub struct Conversation {
     awaited: VecDeque<Awaited>,
     deferred: BytesMut,
     charged: usize,
+    /// The part of that which is for writes.
+    write_bytes: usize,
 }
 
 impl Conversation {
@@ -120,6 +122,7 @@ impl Conversation {
             awaited: VecDeque::new(),
             deferred: BytesMut::new(),
             charged: 0,
+            write_bytes: 0,
         }
     }
 
@@ -141,6 +144,11 @@ impl Conversation {
 
     pub fn outstanding(&self) -> usize {
         self.awaited.len()
+    }
+
+    /// No less than the unanswered writes can add to a list of children.
+    pub fn write_bytes(&self) -> usize {
+        self.write_bytes
     }
 
     #[inline]
@@ -180,7 +188,7 @@ impl Conversation {
 
         while let Some(AwaitedKind::Query { xid, opcode, length }) = self.front() {
             if self.outbox.copied_bytes() > MAX_BACKLOG_BYTES {
-                return self.abort(Fault::Backlog);
+                return self.abort(Fault::Overgrown(MAX_BACKLOG_BYTES >> 20));
             }
             self.pop(now);
             let mut deferred = std::mem::take(&mut self.deferred);
@@ -235,12 +243,18 @@ impl Conversation {
         let charge = bytes + REQUEST_OVERHEAD_BYTES;
         self.awaited.push_back(Awaited { kind, charge, accepted });
         self.charged += charge;
+        if let AwaitedKind::Write { .. } = kind {
+            self.write_bytes += charge;
+        }
     }
 
     #[inline]
     fn pop(&mut self, now: Duration) {
-        if let Some(Awaited { charge, accepted, .. }) = self.awaited.pop_front() {
+        if let Some(Awaited { kind, charge, accepted }) = self.awaited.pop_front() {
             self.charged -= charge;
+            if let AwaitedKind::Write { .. } = kind {
+                self.write_bytes -= charge;
+            }
             self.traffic.count_reply(now.saturating_sub(accepted));
         }
     }

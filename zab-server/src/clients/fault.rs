@@ -34,6 +34,10 @@ pub enum Fault {
     Unconfirmed(Duration),
     #[error("it does not read its replies")]
     Backlog,
+    #[error(
+        "the replies to reads queued behind its writes came to over {0} MiB, far more than expected"
+    )]
+    Overgrown(usize),
     #[error("its watches take more than {0} MiB")]
     TooManyWatches(usize),
     #[error("this server replaced its state with the leader's snapshot")]

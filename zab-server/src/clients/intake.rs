@@ -128,7 +128,12 @@ impl Intake {
             view.answer(conversation, xid, query);
             conversation.traffic.count_reply(Duration::ZERO);
         } else {
-            conversation.defer(frame, query.map_or(0, |query| view.expected_bytes(query)), *now);
+            let ahead = conversation.write_bytes();
+            conversation.defer(
+                frame,
+                query.map_or(0, |query| view.expected_bytes(query, ahead)),
+                *now,
+            );
         }
         Ok(())
     }

@@ -29,16 +29,17 @@ impl<'a> View<'a, '_> {
         }
     }
 
-    /// About how large the reply would be now, beyond what any reply takes.
+    /// About how large the reply will be after `write_bytes` of writes, beyond what any reply takes.
     #[inline]
-    pub fn expected_bytes(&self, query: Query<'_>) -> usize {
+    pub fn expected_bytes(&self, query: Query<'_>, write_bytes: usize) -> usize {
         let size = |path, of: fn(&Znode) -> usize| self.tree.get(path).map_or(0, of);
         match query {
+            // A value that those writes enlarge is shared with the tree, and costs nothing more.
             Query::GetData { path, .. } => size(path, |node| node.data().map_or(0, <[u8]>::len)),
             Query::GetChildren { path, .. } => {
-                self.tree.get(path).map_or(0, |node| self.tree.children_bytes(node))
+                write_bytes + self.tree.get(path).map_or(0, |node| self.tree.children_bytes(node))
             }
-            Query::GetAcl { path } => size(path, |node| node.acl().list().0.len()),
+            Query::GetAcl { path } => write_bytes + size(path, |node| node.acl().list().0.len()),
             Query::Exists { .. } | Query::Sync { .. } | Query::SetWatches(_) | Query::Ping => 0,
         }
     }

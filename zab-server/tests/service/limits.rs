@@ -146,3 +146,19 @@ fn a_long_list_of_children_is_shared_until_it_changes() {
         assert_eq!(reply.body.len(), if opcode == 8 { 6_894 } else { 6_894 + 68 });
     }
 }
+
+#[test]
+fn a_client_that_lists_a_node_while_filling_it_is_paused_and_not_closed() {
+    let ensemble = Ensemble::new();
+    let mut client = ensemble.client(0);
+    client.ok(create("/q"));
+    let pair = |number| [create(&format!("/q/{number:01000}")), children("/q", false)];
+    client.send((0..400).flat_map(pair));
+    let mut lengths = Vec::new();
+    while ensemble.service(0).stats().outstanding > 0 && !client.is_closed() {
+        ensemble.commit();
+        let lists = client.replies().into_iter().filter(|reply| reply.xid % 2 == 1);
+        lengths.extend(lists.map(|list| list.names().len()));
+    }
+    assert_eq!((lengths, client.is_closed()), (Vec::from_iter(1..=400), false));
+}
