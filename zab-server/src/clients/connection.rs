@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use bytes::{Buf, BytesMut};
-use zab_core::Requests;
+use zab_core::{RequestError, Requests};
 
 use super::Service;
 use super::conversation::{Conversation, Phase};
@@ -119,6 +119,11 @@ impl Connection {
         if let Barrier::Running(position) = self.intake.barrier {
             (self.intake.barrier, self.intake.synced_through) = (Barrier::Idle, position);
         }
+    }
+
+    /// The node has refused those requests, or that barrier. The connection ends, and logs why.
+    pub fn refuse(&mut self, error: RequestError) {
+        self.conversation.lock().abort(Fault::Unreplicated(error));
     }
 
     /// The next bytes to send. Advance it by what was sent.

@@ -156,11 +156,12 @@ impl Conversation {
         self.charged < WINDOW_BYTES && self.outbox.remaining() < PAUSE_OUTPUT_BYTES
     }
 
+    /// `submitted_bytes` includes the identities, which each write carries to the leader.
     #[inline]
-    pub fn await_write(&mut self, frame: Frame<'_>, now: Duration) {
+    pub fn await_write(&mut self, frame: Frame<'_>, submitted_bytes: usize, now: Duration) {
         self.push(
             AwaitedKind::Write { xid: frame.xid, opcode: frame.opcode },
-            frame.body.len(),
+            submitted_bytes,
             now,
         );
     }

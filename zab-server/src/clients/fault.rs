@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use zab_core::Zxid;
+use zab_core::{RequestError, Zxid};
 
 /// Clients can cause faults at will, so any more in one second are logged at debug level.
 const WARNINGS_PER_SECOND: u32 = 10;
@@ -42,6 +42,8 @@ pub enum Fault {
     TooManyWatches(usize),
     #[error("this server replaced its state with the leader's snapshot")]
     Restored,
+    #[error("its requests could not be replicated: {0}")]
+    Unreplicated(RequestError),
 }
 
 #[derive(Debug, Default)]

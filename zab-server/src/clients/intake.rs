@@ -93,9 +93,14 @@ impl Intake {
             Ok(Request::Write(write)) => {
                 let caller = conversation.credentials.identities();
                 let submission = Submission::Write { session, attachment, caller, opcode, body };
-                self.requests.push_with(|out| submission.encode(out));
+                let mut submitted_bytes = 0;
+                self.requests.push_with(|out| {
+                    let start = out.len();
+                    submission.encode(out);
+                    submitted_bytes = out.len() - start;
+                });
+                conversation.await_write(frame, submitted_bytes, *now);
                 self.closing = matches!(write, Write::CloseSession);
-                conversation.await_write(frame, *now);
                 return Ok(());
             }
             Ok(Request::Query(Query::Sync { .. })) if position > self.synced_through => {

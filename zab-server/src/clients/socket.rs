@@ -102,7 +102,7 @@ fn is_reserved(descriptor: u64, limit: u64) -> bool {
     descriptor >= limit - RESERVED_DESCRIPTORS.min(limit / 4)
 }
 
-/// Runs a connection to its end. An error means that the client or the node has gone.
+/// Runs a connection to its end. An error means that the client has gone.
 async fn drive(
     mut connection: Connection,
     mut stream: impl AsyncRead + AsyncWrite + Unpin,
@@ -128,12 +128,18 @@ async fn drive(
             if submit.is_none() {
                 submit.set(connection.take_requests().map(|requests| node.submit(requests)));
             }
-            progressed |= poll_slot(submit.as_mut(), cx).map_err(io::Error::other)?.is_ready();
+            if let Poll::Ready(outcome) = poll_slot(submit.as_mut(), cx) {
+                outcome.unwrap_or_else(|error| connection.refuse(error));
+                progressed = true;
+            }
             if connection.take_barrier() {
                 barrier.set(Some(node.barrier(Vec::new())));
             }
-            if poll_slot(barrier.as_mut(), cx).map_err(io::Error::other)?.is_ready() {
-                connection.barrier_passed();
+            if let Poll::Ready(outcome) = poll_slot(barrier.as_mut(), cx) {
+                match outcome {
+                    Ok(()) => connection.barrier_passed(),
+                    Err(error) => connection.refuse(error),
+                }
                 progressed = true;
             }
 

@@ -162,3 +162,12 @@ fn a_client_that_lists_a_node_while_filling_it_is_paused_and_not_closed() {
     }
     assert_eq!((lengths, client.is_closed()), (Vec::from_iter(1..=400), false));
 }
+
+#[test]
+fn the_window_counts_the_identities_that_each_write_carries() {
+    let ensemble = Ensemble::new();
+    let mut client = ensemble.client(0);
+    client.ok(auth("digest", &format!("{}:secret", "u".repeat(16_000))));
+    client.send(vec![set("/", "", -1); 1_000]);
+    assert_eq!(ensemble.service(0).stats().outstanding, 257);
+}
