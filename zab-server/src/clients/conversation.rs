@@ -83,6 +83,8 @@ pub struct Conversation {
     pub heard: bool,
     /// The last tick at which it had.
     pub last_heard: Duration,
+    /// For how long ticks have run since.
+    pub silence: Duration,
     /// `last_heard` as of the report in flight, and as of the last one that a leader confirmed.
     pub reported: Duration,
     pub vouched: Duration,
@@ -116,6 +118,7 @@ impl Conversation {
             since: now,
             heard: false,
             last_heard: now,
+            silence: Duration::ZERO,
             reported: now,
             vouched: now,
             held: false,
@@ -140,6 +143,13 @@ impl Conversation {
     pub fn is_vouched_for(&self, now: Duration, grace: Duration) -> bool {
         let Phase::Attached { timeout, .. } = self.phase else { return false };
         now <= self.vouched.max(self.since) + timeout / 3 + grace / 2
+    }
+
+    /// Whether the leader may be about to end the session. From then on its confirmation proves
+    /// nothing, since it also confirms a report that names a session which has ended.
+    pub fn may_have_lapsed(&self, now: Duration, grace: Duration) -> bool {
+        let Phase::Attached { timeout, .. } = self.phase else { return false };
+        now >= self.vouched.max(self.since) + timeout + grace / 2
     }
 
     pub fn outstanding(&self) -> usize {

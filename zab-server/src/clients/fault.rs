@@ -32,6 +32,8 @@ pub enum Fault {
     Silent,
     #[error("no leader has confirmed this server's sessions for {0:?}")]
     Unconfirmed(Duration),
+    #[error("its session went unreported for its whole timeout, as when this server is paused")]
+    Lapsed,
     #[error("it does not read its replies")]
     Backlog,
     #[error(

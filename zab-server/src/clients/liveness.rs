@@ -4,6 +4,9 @@
 //! that cannot reach a leader therefore gives up on its connections long before one could decide
 //! so, and the leader waits a peer timeout longer than it must. The close itself may never reach
 //! the client, so a server also answers only while the session is sure to outlast the answer.
+//!
+//! A pause of this server is the fault of neither client nor leader, so their limits count only
+//! time in which ticks ran. All that keeps an answer safe goes by the real clock.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,6 +20,8 @@ use crate::wire::{Reader, SessionId};
 const NOTE_VERSION: u8 = 1;
 
 const MAX_INTERVAL: Duration = Duration::from_millis(125);
+/// A longer gap between two ticks, in intervals, is a pause.
+const MAX_GAP_INTERVALS: u32 = 2;
 /// How long a connection outlives the leader's last confirmation: a third of its session's
 /// timeout, but no more than this.
 const MAX_UNCONFIRMED: Duration = Duration::from_secs(3);
@@ -32,6 +37,9 @@ const PATIENCE_WITHOUT_LEADER: Duration = Duration::from_secs(2);
 /// a barrier, and calls [`confirm`](Self::confirm) when that has returned.
 pub struct Liveness {
     shared: Arc<Shared>,
+    last_tick: Duration,
+    /// For how long ticks have run. The two times below are on this clock.
+    running: Duration,
     /// When the report in flight was made.
     reporting: Option<Duration>,
     /// When the last one that a leader confirmed was made.
@@ -41,7 +49,14 @@ pub struct Liveness {
 impl Liveness {
     /// A service needs exactly one.
     pub fn new(service: &Service) -> Self {
-        Self { shared: service.shared.clone(), reporting: None, confirmed: Duration::ZERO }
+        let (shared, running) = (service.shared.clone(), Duration::ZERO);
+        Self {
+            last_tick: shared.environment.now(),
+            shared,
+            running,
+            reporting: None,
+            confirmed: running,
+        }
     }
 
     /// Short enough that even the shortest session gets several reports in a third of its timeout.
@@ -53,13 +68,17 @@ impl Liveness {
     /// Closes what is overdue. Returns a note, unless one is in flight or there are no sessions.
     pub fn tick(&mut self) -> Option<Vec<u8>> {
         let now = self.shared.environment.now();
+        let gap = now.saturating_sub(std::mem::replace(&mut self.last_tick, now));
+        let step = gap.min(self.interval() * MAX_GAP_INTERVALS);
+        self.running += step;
         let mut registry = self.shared.registry.lock();
         let (mut alive, mut has_sessions) = (std::mem::take(&mut registry.unreported), false);
         registry.for_each(|conversation| {
             // A client that is waiting for us has no reason to speak.
             let is_waiting = conversation.held || !conversation.is_settled();
+            conversation.silence += step;
             if std::mem::take(&mut conversation.heard) || is_waiting {
-                conversation.last_heard = now;
+                (conversation.last_heard, conversation.silence) = (now, Duration::ZERO);
                 alive.extend(conversation.session);
             }
             if self.reporting.is_none() {
@@ -72,20 +91,28 @@ impl Liveness {
                 conversation.wake();
             }
         });
+        if !has_sessions {
+            // Nothing awaits a confirmation.
+            self.confirmed = self.running;
+        }
         if self.reporting.is_some() || !has_sessions && alive.is_empty() {
             registry.unreported = alive;
             return None;
         }
-        self.reporting = Some(now);
+        self.reporting = Some(self.running);
         let ids = alive.iter().flat_map(|session| session.0.to_be_bytes());
         Some([NOTE_VERSION].into_iter().chain(ids).collect())
     }
 
     /// The barrier that carried the last note has returned.
     pub fn confirm(&mut self) {
-        self.confirmed = self.reporting.take().unwrap_or(self.confirmed);
+        self.confirmed = self.confirmed.max(self.reporting.take().unwrap_or_default());
+        let now = self.shared.environment.now();
         self.shared.registry.lock().for_each(|conversation| {
-            conversation.vouched = conversation.reported;
+            // Otherwise the next tick closes it.
+            if !conversation.may_have_lapsed(now, self.shared.settings.peer_timeout) {
+                conversation.vouched = conversation.reported;
+            }
             if conversation.held {
                 conversation.wake();
             }
@@ -94,7 +121,7 @@ impl Liveness {
 
     fn overdue(&self, conversation: &Conversation, now: Duration) -> Option<Fault> {
         let age = now.saturating_sub(conversation.since);
-        let silence = now.saturating_sub(conversation.last_heard);
+        let (silence, grace) = (conversation.silence, self.shared.settings.peer_timeout);
         match conversation.phase {
             Phase::Greeting | Phase::Attaching { .. } if age >= PATIENCE => {
                 Some(Fault::SlowHandshake)
@@ -106,9 +133,12 @@ impl Liveness {
             }
             // Were it to speak now, the news might reach the leader too late.
             Phase::Attached { timeout, .. } if silence >= timeout => Some(Fault::Silent),
+            Phase::Attached { .. } if conversation.may_have_lapsed(now, grace) => {
+                Some(Fault::Lapsed)
+            }
             Phase::Attached { timeout, .. } => {
                 // The handshake was a confirmation too.
-                let unconfirmed = age.min(now.saturating_sub(self.confirmed));
+                let unconfirmed = age.min(self.running - self.confirmed);
                 let limit = (timeout / 3).min(MAX_UNCONFIRMED);
                 (unconfirmed >= limit).then_some(Fault::Unconfirmed(limit))
             }

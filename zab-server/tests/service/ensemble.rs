@@ -151,6 +151,16 @@ impl Ensemble {
         }
     }
 
+    /// The clock moves on, and no timer runs.
+    pub fn pause_ms(&self, duration: u64) {
+        self.0.borrow().environment.now_ms.fetch_add(duration, Relaxed);
+    }
+
+    /// The leader's answer to a report that `cut_off` held back arrives after all.
+    pub fn confirm_late(&self, server: usize) {
+        self.0.borrow_mut().servers[server].liveness.confirm();
+    }
+
     /// The server's reports no longer reach the leader.
     pub fn cut_off(&self, server: usize) {
         self.0.borrow_mut().servers[server].is_cut_off = true;

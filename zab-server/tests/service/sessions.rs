@@ -192,3 +192,31 @@ fn installing_a_snapshot_closes_connections_and_keeps_sessions() {
     client.ok(close());
     assert_eq!(ensemble.service(1).stats().node_count, 5);
 }
+
+#[test]
+fn a_pause_of_the_server_keeps_its_clients_but_delays_answers_until_the_leader_knows() {
+    let ensemble = Ensemble::new();
+    let mut client = ensemble.client(1);
+    ensemble.pass_ms(100);
+    ensemble.pause_ms(TIMEOUT_MS);
+    client.send([ping()]);
+    assert_eq!(client.replies().len(), 0);
+    ensemble.pass_ms(100);
+    assert_eq!((client.replies().len(), client.is_closed()), (1, false));
+}
+
+#[test]
+fn a_confirmation_does_not_vouch_for_a_session_that_a_pause_may_have_ended() {
+    let ensemble = Ensemble::new();
+    let mut client = ensemble.client(1);
+    ensemble.pass_ms(100);
+    ensemble.pause_ms(TIMEOUT_MS);
+    ensemble.cut_off(1);
+    client.send([ping()]);
+    ensemble.pass_ms(100);
+    ensemble.pause_ms(PEER_TIMEOUT_MS);
+    ensemble.confirm_late(1);
+    assert_eq!(client.replies().len(), 0);
+    ensemble.pass_ms(100);
+    assert!(client.is_closed());
+}
