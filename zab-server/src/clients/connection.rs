@@ -16,7 +16,7 @@ use super::outbox::Outbox;
 use super::queries::View;
 use super::registry::Handle;
 use super::service::Shared;
-use super::watches::LazyWatches;
+use super::watches::{self, LazyWatches};
 use crate::tree::Credentials;
 
 /// Answers a four-letter word, or returns `None` if the bytes are not one.
@@ -165,7 +165,7 @@ impl Drop for Connection {
         drop((conversation, registry));
 
         // Only now can the apply step no longer set a watch on its behalf.
-        self.shared.watches.lock().forget(id);
+        watches::forget(&self.shared.watches, id);
         if let Some(fault) = fault {
             self.shared.log_fault(client, fault);
         }

@@ -40,7 +40,9 @@ pub enum Fault {
         "the replies to reads queued behind its writes came to over {0} MiB, far more than expected"
     )]
     Overgrown(usize),
-    #[error("its watches take more than {0} MiB")]
+    #[error("this server's watches take more than {0} MiB, and it holds the largest share")]
+    MostWatches(usize),
+    #[error("it asked for a watch while this server's watches took {0} MiB")]
     TooManyWatches(usize),
     #[error("this server replaced its state with the leader's snapshot")]
     Restored,

@@ -65,12 +65,14 @@ impl Liveness {
             .clamp(Duration::from_millis(5), MAX_INTERVAL)
     }
 
-    /// Closes what is overdue. Returns a note, unless one is in flight or there are no sessions.
+    /// Closes what is overdue or holds too many watches. Returns a note, unless one is in flight or
+    /// there are no sessions.
     pub fn tick(&mut self) -> Option<Vec<u8>> {
         let now = self.shared.environment.now();
         let gap = now.saturating_sub(std::mem::replace(&mut self.last_tick, now));
         let step = gap.min(self.interval() * MAX_GAP_INTERVALS);
         self.running += step;
+        let excess = self.shared.watches.lock().excess();
         let mut registry = self.shared.registry.lock();
         let (mut alive, mut has_sessions) = (std::mem::take(&mut registry.unreported), false);
         registry.for_each(|conversation| {
@@ -86,7 +88,8 @@ impl Liveness {
             }
             has_sessions |=
                 matches!(conversation.phase, Phase::Attaching { .. } | Phase::Attached { .. });
-            if let Some(fault) = self.overdue(conversation, now) {
+            let excess = excess.filter(|(id, _)| *id == conversation.id).map(|(_, fault)| fault);
+            if let Some(fault) = self.overdue(conversation, now).or(excess) {
                 conversation.abort(fault);
                 conversation.wake();
             }

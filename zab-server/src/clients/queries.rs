@@ -3,7 +3,7 @@
 use bytes::BufMut;
 
 use super::conversation::Conversation;
-use super::watches::{LazyWatches, WatchTable};
+use super::watches::{LazyWatches, WatchKind, Watches};
 use crate::tree::{Tree, Znode};
 use crate::wire::{
     ErrorCode, EventKind, Permissions, Query, SetWatches, Stat, put_buffer, put_nullable, reply,
@@ -54,7 +54,7 @@ impl<'a> View<'a, '_> {
                 }
                 let node = self.permitted(to, path, Permissions::READ);
                 if watch && !matches!(node, Err(ErrorCode::NO_AUTH)) {
-                    add_watch(&mut self.watches.get().data, to, path);
+                    add_watch(self.watches.get(), WatchKind::Data, to, path);
                 }
                 let stat = node?.stat();
                 reply::success(to.outbox.tail(), xid, zxid, |out| stat.encode(out));
@@ -62,7 +62,7 @@ impl<'a> View<'a, '_> {
             Query::GetData { path, watch } => {
                 let node = self.permitted(to, path, Permissions::READ)?;
                 if watch {
-                    add_watch(&mut self.watches.get().data, to, path);
+                    add_watch(self.watches.get(), WatchKind::Data, to, path);
                 }
                 let length = node.data().map_or(0, <[u8]>::len);
                 let out = to.outbox.tail();
@@ -78,7 +78,7 @@ impl<'a> View<'a, '_> {
             Query::GetChildren { path, watch, with_stat } => {
                 let node = self.permitted(to, path, Permissions::READ)?;
                 if watch {
-                    add_watch(&mut self.watches.get().children, to, path);
+                    add_watch(self.watches.get(), WatchKind::Children, to, path);
                 }
                 let stat = with_stat.then(|| node.stat());
                 if self.tree.children_bytes(node) <= MAX_COPIED_LIST_BYTES {
@@ -130,33 +130,33 @@ impl<'a> View<'a, '_> {
     fn set_watches(&mut self, to: &mut Conversation, request: SetWatches<'_>) {
         let SetWatches { relative_zxid: seen, data, exist, child } = request;
         let watches = self.watches.get();
-        let mut restore = |table: &mut WatchTable, path, missed| match missed {
+        let mut restore = |watch, path, missed| match missed {
             Some(kind) => {
                 reply::event(to.outbox.tail(), reply::NO_ZXID, kind, path);
                 to.traffic.events += 1;
             }
-            None => add_watch(table, to, path),
+            None => add_watch(watches, watch, to, path),
         };
         let missed = |path, kind, changed: fn(&Stat) -> _| match self.tree.get(path) {
             Some(node) => (seen < changed(&node.stat())).then_some(kind),
             None => Some(EventKind::Deleted),
         };
         for path in data.iter() {
-            restore(&mut watches.data, path, missed(path, EventKind::DataChanged, |s| s.mzxid));
+            restore(WatchKind::Data, path, missed(path, EventKind::DataChanged, |s| s.mzxid));
         }
         for path in exist.iter() {
-            restore(&mut watches.data, path, self.tree.get(path).map(|_| EventKind::Created));
+            restore(WatchKind::Data, path, self.tree.get(path).map(|_| EventKind::Created));
         }
         for path in child.iter() {
             let missed = missed(path, EventKind::ChildrenChanged, |stat| stat.pzxid);
-            restore(&mut watches.children, path, missed);
+            restore(WatchKind::Children, path, missed);
         }
     }
 }
 
 /// A watch that cannot be set aborts the connection, so that no reply claims otherwise.
-fn add_watch(table: &mut WatchTable, watcher: &mut Conversation, path: &[u8]) {
-    if let Err(fault) = table.add(watcher.id, path) {
+fn add_watch(watches: &mut Watches, kind: WatchKind, watcher: &mut Conversation, path: &[u8]) {
+    if let Err(fault) = watches.add(kind, watcher.id, path) {
         watcher.abort(fault);
     }
 }
