@@ -1,37 +1,62 @@
 //! Access control lists: validating, sharing and checking them.
 
 use std::borrow::Borrow;
-use std::net::IpAddr;
-use std::sync::Arc;
+use std::hash::{Hash, Hasher};
+use std::sync::{Arc, OnceLock};
 
 use ahash::AHashSet;
 use bytes::BufMut;
 use subtle::ConstantTimeEq;
 
+use super::grants::{Grants, Subnet};
 use super::identity::{self, Identities, Identity};
 use crate::wire::{AclEntry, AclList, ErrorCode, Permissions};
 
 /// The largest ACL, once `auth` entries are expanded.
 pub const MAX_ACL_BYTES: usize = 1 << 20;
+/// A longer one is indexed, rather than read through at each check.
+const MAX_SCANNED_BYTES: usize = 512;
 
 /// A node's ACL: one word, and cheap to clone. The default is the open one, which costs nothing.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 pub struct Acl(Option<Shared>);
 
-/// Boxed so that the pointer in every node is a thin one.
-#[derive(Clone, Debug, Eq, Hash, PartialEq)]
-struct Shared(Arc<Box<[u8]>>);
+/// Compares and hashes as its stored form does.
+#[derive(Clone, Debug)]
+struct Shared(Arc<Entries>);
+
+#[derive(Debug)]
+struct Entries {
+    stored: Box<[u8]>,
+    /// Made at the first check of a long list.
+    index: OnceLock<Box<Grants>>,
+}
+
+impl PartialEq for Shared {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.stored == other.0.stored
+    }
+}
+
+impl Eq for Shared {}
+
+impl Hash for Shared {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.0.stored.hash(hasher);
+    }
+}
 
 impl Borrow<[u8]> for Shared {
     fn borrow(&self) -> &[u8] {
-        &self.0
+        &self.0.stored
     }
 }
 
 impl Acl {
     /// From the stored form: the entries, or nothing for the open ACL.
     pub(super) fn new(stored: &[u8]) -> Self {
-        Self((!stored.is_empty()).then(|| Shared(Arc::new(stored.into()))))
+        let entries = || Entries { stored: stored.into(), index: OnceLock::new() };
+        Self((!stored.is_empty()).then(|| Shared(Arc::new(entries()))))
     }
 
     pub(super) fn stored(&self) -> &[u8] {
@@ -40,13 +65,17 @@ impl Acl {
 
     /// The entries.
     pub fn list(&self) -> AclList<'_> {
-        self.0.as_ref().map_or(AclList::OPEN, |shared| AclList(&shared.0))
+        self.0.as_ref().map_or(AclList::OPEN, |shared| AclList(&shared.0.stored))
     }
 
     /// Whether the caller has at least one of the rights `wanted`.
     #[inline]
     pub fn allows(&self, wanted: Permissions, caller: Identities<'_>) -> bool {
-        self.0.is_none() || grants(self.list(), wanted, caller)
+        let Some(Shared(entries)) = &self.0 else { return true };
+        if entries.stored.len() <= MAX_SCANNED_BYTES {
+            return grants(self.list(), wanted, caller);
+        }
+        entries.index.get_or_init(|| Box::new(Grants::new(self.list()))).allow(wanted, caller)
     }
 
     /// [`allows`](Self::allows), as the error to reply with.
@@ -126,34 +155,6 @@ fn grants(list: AclList<'_>, wanted: Permissions, caller: Identities<'_>) -> boo
     }) || caller.iter().any(|identity| identity == Identity::Super)
 }
 
-/// An `ip` id: an address, or `address/bits`.
-struct Subnet {
-    address: IpAddr,
-    bits: u32,
-}
-
-impl Subnet {
-    fn parse(id: &[u8]) -> Option<Self> {
-        let mut parts = str::from_utf8(id).ok()?.splitn(2, '/');
-        let address: IpAddr = parts.next()?.parse().ok()?;
-        let width = if address.is_ipv4() { 32 } else { 128 };
-        let bits = parts.next().map_or(Ok(width), str::parse).ok()?;
-        (bits <= width).then_some(Self { address, bits })
-    }
-
-    fn contains(&self, address: IpAddr) -> bool {
-        match (self.address, address) {
-            (IpAddr::V4(a), IpAddr::V4(b)) => {
-                (a.to_bits() ^ b.to_bits()).leading_zeros() >= self.bits
-            }
-            (IpAddr::V6(a), IpAddr::V6(b)) => {
-                (a.to_bits() ^ b.to_bits()).leading_zeros() >= self.bits
-            }
-            _ => false,
-        }
-    }
-}
-
 /// Makes equal ACLs share their memory.
 #[derive(Debug, Default)]
 pub(super) struct AclPool {
@@ -175,7 +176,7 @@ impl AclPool {
         // Sweeping whenever the pool has doubled costs a constant per new ACL.
         if self.bytes > self.sweep_above {
             self.known.retain(|shared| Arc::strong_count(&shared.0) > 1);
-            self.bytes = self.known.iter().map(|shared| shared.0.len()).sum();
+            self.bytes = self.known.iter().map(|shared| shared.0.stored.len()).sum();
             self.sweep_above = 2 * self.bytes + Self::SLACK_BYTES;
         }
         let acl = Acl::new(stored);
@@ -204,6 +205,40 @@ mod tests {
         for invalid in ["", "host", "10.1.2", "10.1.2.3/33", "10.1.2.3/", "10.1.2.3/-1"] {
             assert_eq!(holds(invalid, "10.1.2.3"), None, "{invalid}");
         }
+    }
+
+    #[test]
+    fn a_long_list_is_indexed_and_grants_just_what_its_entries_do() {
+        let credentials = |address: &str, password: &[u8], skip_acl| {
+            let mut credentials = identity::Credentials::new(address.parse().unwrap(), skip_acl);
+            credentials.authenticate(b"digest", password, None).unwrap();
+            credentials
+        };
+        let (mut stored, known) = (Vec::new(), credentials("10.1.3.9", b"ann:right", false));
+        let mut add = |rights, scheme: &[u8], id: &[u8]| {
+            AclEntry { permissions: Permissions(rights), scheme, id }.encode(&mut stored);
+        };
+        (0..100).for_each(|host| add(31, b"ip", format!("10.0.0.{host}").as_bytes()));
+        add(1, b"world", b"anyone");
+        add(2, b"ip", b"10.1.2.3/23");
+        add(4, b"ip", b"10.1.3.0/23");
+        add(8, b"ip", b"::/0");
+        let Some(Identity::Digest(id)) = known.identities().iter().last() else { panic!() };
+        add(16, b"digest", id);
+
+        let acl = Acl::new(&stored);
+        for (caller, expected) in [
+            (known, 23),
+            (credentials("10.1.4.9", b"ann:wrong", false), 1),
+            (credentials("10.0.0.99", b"", false), 31),
+            (credentials("::1", b"", false), 9),
+            (credentials("::1", b"", true), 31),
+        ] {
+            let rights = [1, 2, 4, 8, 16].into_iter();
+            let held = rights.filter(|&right| acl.allows(Permissions(right), caller.identities()));
+            assert_eq!(held.sum::<i32>(), expected);
+        }
+        assert!(acl.0.unwrap().0.index.get().is_some());
     }
 
     #[test]
