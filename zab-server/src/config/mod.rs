@@ -5,6 +5,7 @@ mod endpoint;
 mod ensemble;
 mod error;
 mod leftovers;
+mod ports;
 mod properties;
 mod server_line;
 #[cfg(test)]
@@ -105,7 +106,7 @@ impl Config {
             .ok_or_else(|| properties.missing("dataDir", "/var/lib/zookeeper"))?;
         let ensemble = Ensemble::read(properties, &data_dir)?;
         let timing = Timing::read(properties)?;
-        Ok(Self {
+        let config = Self {
             data_log_dir: properties.get("dataLogDir", Setting::path)?.unwrap_or(data_dir.clone()),
             clients: Clients::read(properties, &ensemble, timing.tick)?,
             admin: read_admin(properties)?,
@@ -119,7 +120,8 @@ impl Config {
             data_dir,
             ensemble,
             timing,
-        })
+        };
+        ports::clash(&config).map_or(Ok(config), |problem| Err(properties.error(problem)))
     }
 
     /// The part that the replication protocol needs.

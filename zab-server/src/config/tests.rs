@@ -239,3 +239,16 @@ fn every_key_that_is_suggested_is_also_read() {
         }
     }
 }
+
+#[test]
+fn two_settings_on_one_port_are_both_named() {
+    for (line, keys) in [
+        ("admin.serverPort=2181", "clientPort and admin.serverPort both use port 2181"),
+        ("clientPort=8080", "clientPort and admin.serverPort both use port 8080"),
+        ("clientPort=3888", "clientPort and server.1 both use port 3888"),
+    ] {
+        assert_refused(load_with(&format!("{THREE}{line}"), &[], &[]), keys);
+    }
+    let apart = load(&format!("{THREE}clientPort=3888\nclientPortAddress=127.0.0.9"));
+    assert_eq!(apart.clients.endpoint.port, 3888);
+}
