@@ -25,6 +25,8 @@ use crate::backends::{self, LogStoreKind, TransportKind};
 
 /// All that we write goes in a directory of this name, under `dataDir` or `dataLogDir`.
 pub(crate) const OWN_DIR: &str = "zab";
+/// Where ZooKeeper keeps its own data, under the same two.
+pub(crate) const ZOOKEEPERS_DIR: &str = "version-2";
 
 const MAX_FRAME_BYTES: u64 = 32 << 20;
 const PROMETHEUS_PROVIDER: &str =
@@ -106,7 +108,7 @@ impl Config {
             .ok_or_else(|| properties.missing("dataDir", "/var/lib/zookeeper"))?;
         let ensemble = Ensemble::read(properties, &data_dir)?;
         let timing = Timing::read(properties)?;
-        let config = Self {
+        let mut config = Self {
             data_log_dir: properties.get("dataLogDir", Setting::path)?.unwrap_or(data_dir.clone()),
             clients: Clients::read(properties, &ensemble, timing.tick)?,
             admin: read_admin(properties)?,
@@ -121,6 +123,7 @@ impl Config {
             ensemble,
             timing,
         };
+        config.warn_of_zookeepers_data();
         ports::clash(&config).map_or(Ok(config), |problem| Err(properties.error(problem)))
     }
 
@@ -134,6 +137,19 @@ impl Config {
         node.snapshot_entries = self.snapshot_entries;
         node.adopts_edited_roster = !self.ensemble.reconfig_enabled;
         node
+    }
+
+    /// Without our own data beside it, start-up stops instead.
+    fn warn_of_zookeepers_data(&mut self) {
+        for dir in BTreeSet::from([&self.data_dir, &self.data_log_dir]) {
+            let theirs = dir.join(ZOOKEEPERS_DIR);
+            if theirs.exists() && dir.join(OWN_DIR).exists() {
+                self.warnings.push(format!(
+                    "{theirs:?} holds ZooKeeper's data, which is ignored: only what is in \
+                     {OWN_DIR}/ is served; move it away to end this warning"
+                ));
+            }
+        }
     }
 }
 

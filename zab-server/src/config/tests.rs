@@ -252,3 +252,11 @@ fn two_settings_on_one_port_are_both_named() {
     let apart = load(&format!("{THREE}clientPort=3888\nclientPortAddress=127.0.0.9"));
     assert_eq!(apart.clients.endpoint.port, 3888);
 }
+
+#[test]
+fn zookeepers_data_beside_ours_gets_one_warning() {
+    let warnings = |files| load_with(ALONE, files, &[]).unwrap().warnings;
+    assert!(warnings(&[("zab", "")]).is_empty());
+    let [warning] = warnings(&[("zab", ""), ("version-2", "")]).try_into().unwrap();
+    assert!(warning.contains("version-2\" holds ZooKeeper's data, which is ignored"), "{warning}");
+}

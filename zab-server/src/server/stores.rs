@@ -9,9 +9,7 @@ use zab_storage::FileSnapshots;
 
 use super::ServerError;
 use super::lost_log::LostLog;
-use crate::config::{Config, OWN_DIR};
-
-const ZOOKEEPERS_DIR: &str = "version-2";
+use crate::config::{Config, OWN_DIR, ZOOKEEPERS_DIR};
 
 pub(crate) struct Stores {
     pub log: Arc<dyn LogStore>,
