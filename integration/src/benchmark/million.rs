@@ -7,7 +7,7 @@ use super::sample::Sample;
 use super::side::{leader_first, measure_memory, measure_rate};
 use crate::client::Client;
 use crate::load::{Generator, Operation, Workload};
-use crate::process::{Ensemble, wait_until};
+use crate::process::{Ensemble, Program, wait_until};
 
 const CREATES: Workload = Workload {
     operation: Operation::Create,
@@ -16,6 +16,9 @@ const CREATES: Workload = Workload {
     value_bytes: 100,
     nodes: 1_000_000,
 };
+
+/// By default Zab's first snapshot would come just after the run, and ZooKeeper takes a dozen.
+pub const SETTINGS: &[&str] = &["zab.snapshotEntries=300000"];
 
 /// An index into the result of [`measure`].
 #[derive(Clone, Copy, Debug)]
@@ -26,9 +29,15 @@ pub enum Figure {
     Restart,
 }
 
-pub fn measure(ensemble: &mut Ensemble) -> io::Result<[Sample; 4]> {
+pub fn measure(ensemble: &mut Ensemble, program: &Program) -> io::Result<[Sample; 4]> {
     let mut generator = Generator::connect(&leader_first(ensemble)?, &CREATES)?;
     let (rate, report) = measure_rate(ensemble, &mut generator, Duration::MAX)?;
+    if let Program::Zab(_) = program {
+        let leader = ensemble.await_leader()?;
+        if ensemble[leader].metrics()?.get("zab_snapshots_total") < Some(1.0) {
+            return Err(io::Error::other("no snapshot fell within the run"));
+        }
+    }
     generator.close()?;
     for id in ensemble.ids() {
         await_all_nodes(ensemble, id)?;

@@ -107,7 +107,7 @@ impl Campaign<'_> {
         });
         let (side, duration) = (self.side.clone(), Duration::from_secs(self.options.seconds));
         while let Some((mut row, mut workload)) = waiting.next() {
-            let outcome = side.on_new_ensemble(|ensemble| {
+            let outcome = side.on_new_ensemble(&[], |ensemble| {
                 side.warm(ensemble)?;
                 loop {
                     with_load(ensemble, &workload, |ensemble, generator| {
@@ -135,9 +135,9 @@ impl Campaign<'_> {
         });
         let figures: Vec<_> = figures.collect();
         for _ in (0..self.options.runs).filter(|_| !figures.is_empty()) {
-            let samples = self.side.on_new_ensemble(|ensemble| {
+            let samples = self.side.on_new_ensemble(million::SETTINGS, |ensemble| {
                 self.side.warm(ensemble)?;
-                million::measure(ensemble)
+                million::measure(ensemble, &self.side.program)
             });
             for &(row, figure) in &figures {
                 self.record(row, samples.as_ref().map(|samples| samples[figure as usize]));
@@ -150,13 +150,13 @@ impl Campaign<'_> {
         for row in rows {
             for run in 0..self.options.runs.into() {
                 let sample = match row.experiment {
-                    Experiment::IdleMemory => self.side.on_new_ensemble(|ensemble| {
+                    Experiment::IdleMemory => self.side.on_new_ensemble(&[], |ensemble| {
                         sleep(LEAD_IN);
                         measure_memory(ensemble)
                     }),
                     Experiment::Failover(signal) => self
                         .side
-                        .on_new_ensemble(|ensemble| failover::measure(ensemble, signal, run)),
+                        .on_new_ensemble(&[], |ensemble| failover::measure(ensemble, signal, run)),
                     Experiment::Throughput(_) | Experiment::Million(_) => continue,
                 };
                 self.record(row, sample.as_ref().copied());

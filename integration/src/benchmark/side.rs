@@ -37,9 +37,11 @@ impl Side {
     /// Runs `experiment` on three new servers, and prints their logs if it fails.
     pub fn on_new_ensemble<T>(
         &self,
+        settings: &[&str],
         experiment: impl FnOnce(&mut Ensemble) -> io::Result<T>,
     ) -> io::Result<T> {
         let builder = Ensemble::builder().program(self.program.clone());
+        let builder = settings.iter().fold(builder, |builder, line| builder.config(line));
         let mut ensemble = builder.under(&self.scratch).quiet().prepare()?;
         let done = &AtomicBool::new(false);
         let outcome = ensemble.start_all().and_then(|_| {

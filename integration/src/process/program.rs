@@ -8,11 +8,12 @@ use std::process::Command;
 const ZOOKEEPER_CLASS_PATH: &str = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar";
 
 /// The fastest settings found for ZooKeeper on two cores. None weakens durability.
-const ZOOKEEPER_TUNING: [&str; 7] = [
+const ZOOKEEPER_TUNING: [&str; 8] = [
     "-Xms2g",
     "-Xmx2g",
     "-XX:+UseParallelGC",
     "-Dzookeeper.globalOutstandingLimit=10000",
+    "-Dzookeeper.maxResponseCacheSize=4000",
     "-Dzookeeper.digest.enabled=false",
     "-Dzookeeper.commitProcessor.numWorkerThreads=0",
     "-Dzookeeper.nio.numWorkerThreads=0",
