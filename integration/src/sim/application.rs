@@ -43,6 +43,10 @@ pub struct Port {
     pub is_serving: bool,
     /// The last barrier that has passed.
     pub passed_barrier: u64,
+    /// The last barrier that a leader has confirmed.
+    pub confirmed_barrier: u64,
+    /// How many of its leaders' snapshots this process has installed.
+    pub snapshots_installed: u64,
     /// What to submit.
     pub requests: Vec<Requests>,
     pub(super) last_barrier: u64,

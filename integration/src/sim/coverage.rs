@@ -38,7 +38,7 @@ paths! {
     DiskStall: "a server left its role for a stalled disk",
     LinkStall: "a link was closed for stalling",
     TooFarBehind: "a learner was dropped to let compaction go on",
-    KeptConnection: "a client's write outlived a change of leader",
+    KeptConnection: "a connection's write was answered in a later epoch",
     SessionMoved: "a session was resumed on a new connection",
     SessionExpired: "a session expired",
     WatchFired: "a watch fired",

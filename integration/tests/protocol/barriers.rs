@@ -74,3 +74,15 @@ fn a_barrier_outlives_its_leader_and_writes_nothing() {
     ensemble.run_until(|it| has_passed(it, asker, barrier));
     assert_eq!(ensemble.stored(asker).last, end);
 }
+
+#[test]
+fn a_note_is_confirmed_without_waiting_for_the_disk() {
+    let mut ensemble = Ensemble::of(3);
+    let [_, slow, _] = ensemble.cast();
+    ensemble.stall_disk(slow, |_| true);
+    ensemble.commit("not logged there");
+    let barrier = ensemble.barrier(slow);
+    ensemble.run_for(A_MOMENT);
+    assert_eq!(ensemble.replica(slow).unwrap().confirmed_barrier(), barrier);
+    assert!(!has_passed(&ensemble, slow, barrier));
+}

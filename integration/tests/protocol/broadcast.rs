@@ -26,7 +26,9 @@ fn proposals_do_not_wait_for_earlier_ones_to_commit() {
 fn requests_that_arrive_during_a_sync_share_the_next_batch() {
     let mut ensemble = Ensemble::of(3);
     let [leader, b, c] = ensemble.cast();
-    ensemble.stall_disk(leader, is_sync);
+    for server in [leader, c] {
+        ensemble.stall_disk(server, is_sync);
+    }
     ensemble.propose_at(leader, "first");
     ensemble.await_logged(b, "first");
     for server in [leader, b, c] {
@@ -35,6 +37,7 @@ fn requests_that_arrive_during_a_sync_share_the_next_batch() {
     }
 
     ensemble.mend_disk(leader);
+    ensemble.mend_disk(c);
     ensemble.assert_all_delivered(["first", "gathered", "gathered", "gathered"]);
     assert!(ensemble.has_noted(leader, is!(Reported(Proposed { count: 3, .. }))));
 }
@@ -164,4 +167,16 @@ fn a_standalone_server_commits_only_what_is_durable() {
     ensemble.mend_disk(alone);
     ensemble.commit("after");
     ensemble.assert_all_delivered(["kept", "after"]);
+}
+
+#[test]
+fn a_slow_disk_on_the_leader_does_not_hold_up_the_followers() {
+    let mut ensemble = Ensemble::of(3);
+    let [leader, follower, _] = ensemble.cast();
+    ensemble.stall_disk(leader, |_| true);
+    for line in ["first", "second", "third"] {
+        ensemble.propose_at(follower, line);
+        ensemble.await_delivered(follower, line);
+    }
+    assert_eq!((ensemble.leader(), ensemble.log_of(leader).len()), (Some(leader), 0));
 }

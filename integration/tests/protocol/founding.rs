@@ -134,3 +134,16 @@ fn a_server_of_another_cluster_is_ignored_until_it_is_emptied() {
     ensemble.start(C);
     ensemble.assert_nothing_lost();
 }
+
+#[test]
+fn an_observer_with_data_keeps_a_wiped_lone_voter_from_founding_anew() {
+    let mut ensemble = ensemble_of([Member::voter(), Member::observer()]);
+    ensemble.commit("only the observer is left with this");
+    let [voter, _] = ensemble.cast();
+    ensemble.wipe(voter);
+    ensemble.forget_notes();
+    ensemble.start(voter);
+    ensemble.run_for(A_WHILE);
+    assert!(ensemble.has_noted(voter, is!(Reported(AwaitingAdmission))));
+    assert_eq!(ensemble.record(voter).cluster(), None);
+}

@@ -6,6 +6,7 @@
 
 mod barriers;
 mod broadcast;
+mod campaign;
 mod catch_up;
 mod discovery;
 mod election;

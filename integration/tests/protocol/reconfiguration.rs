@@ -213,3 +213,11 @@ fn zk_1699_new_quorum_lost() {
     await_in_force(&mut ensemble, &voters_of(&[leader, d, e]));
     ensemble.assert_nothing_lost();
 }
+
+#[test]
+fn a_change_that_the_configuration_would_undo_is_refused() {
+    let mut ensemble = Ensemble::with(3, |config| config.adopts_edited_roster = true);
+    let leader = ensemble.await_leader();
+    let outcome = ensemble.call(leader, |replica| replica.reconfigure(voters([leader.0])));
+    assert_eq!(outcome, Err(Refusal::RosterIsConfigured));
+}

@@ -48,3 +48,22 @@ fn a_leader_renews_its_epoch_for_a_joiner_that_has_promised_a_later_one() {
     assert_eq!(ensemble.leader(), Some(leader));
     assert!(ensemble.status(leader).epoch > promised);
 }
+
+#[test]
+fn a_faulty_joiner_cannot_spend_the_epochs() {
+    let mut ensemble = Ensemble::of(3);
+    let [leader, ..] = ensemble.cast::<3>();
+    let record = ensemble.record(leader).clone();
+    for (cluster, epoch) in [(None, 9), (record.cluster(), i32::MAX as u32 - 1)] {
+        let (incarnation, accepted_epoch) = (zab_core::Incarnation(1), zab_core::Epoch(epoch));
+        let info = zab_core::protocol::FollowerInfo { cluster, incarnation, accepted_epoch };
+        ensemble.call(leader, |replica| {
+            let link = replica.on_link_accepted(ServerId(99));
+            replica.on_message(link, FollowerInfo(info));
+        });
+        ensemble
+            .await_note(leader, is!(Reported(LearnerDropped(_, PeerFault::ImplausibleEpoch(_)))));
+    }
+    ensemble.run_for(A_WHILE);
+    assert_eq!(ensemble.record(leader).accepted_epoch, record.accepted_epoch);
+}

@@ -103,6 +103,7 @@ fn a_leader_whose_disk_stalls_makes_way() {
     ensemble.propose_at(follower, "first");
     ensemble.await_delivered(follower, "first");
 
+    ensemble.await_leader_other_than(stalled);
     ensemble.propose_at(follower, "second");
     ensemble.await_delivered(follower, "second");
     assert!(ensemble.has_noted(stalled, is!(Reported(Departed(Departure::DiskStalled)))));
@@ -224,6 +225,44 @@ fn a_rotten_server_touches_nothing_and_backs_nobody_until_there_is_a_leader() {
     assert!(!ensemble.has_noted(rotten, is!(Wrote(_) | Voted(..))));
 
     ensemble.start(a);
+    ensemble.assert_nothing_lost();
+}
+
+#[test]
+fn a_deposed_leader_cannot_make_a_rotten_server_discard_its_files() {
+    let mut ensemble = Ensemble::of(3);
+    ensemble.commit_some(3);
+    let [deposed, rotten, other] = ensemble.cast();
+    ensemble.pause(deposed);
+    ensemble.isolate(deposed);
+    ensemble.await_leader_other_than(deposed);
+    ensemble.commit("late");
+    rot_the_log(&mut ensemble, rotten);
+    ensemble.power_off(other);
+    ensemble.start(rotten);
+
+    ensemble.resume(deposed);
+    ensemble.run_for(A_MOMENT / 8);
+    ensemble.heal_among(&[deposed, rotten]);
+    ensemble.run_for(A_MOMENT);
+    assert_eq!(ensemble.status(deposed).role, Role::Leading, "it does not know yet");
+    ensemble.run_for(A_WHILE);
+    assert!(!ensemble.has_noted(rotten, is!(Reported(StartedAfresh(_)))));
+}
+
+#[test]
+fn a_rotten_server_keeps_its_files_until_a_quorum_without_it_has_everything() {
+    let mut ensemble = Ensemble::of(3);
+    let [_, rotten, lagging] = ensemble.cast();
+    ensemble.stall_disk(lagging, |_| true);
+    ensemble.commit_some(3);
+    rot_the_log(&mut ensemble, rotten);
+    ensemble.start(rotten);
+    ensemble.run_for(A_WHILE);
+    assert!(!ensemble.has_noted(rotten, is!(Reported(StartedAfresh(_)))));
+
+    ensemble.mend_disk(lagging);
+    ensemble.await_note(rotten, is!(Reported(StartedAfresh(_))));
     ensemble.assert_nothing_lost();
 }
 

@@ -10,7 +10,7 @@ use minicbor::{Decode, Encode};
 
 pub use crate::requests::FrozenRequests;
 use crate::{
-    Batch, ClusterId, Epoch, Founding, Incarnation, Notification, Origin, PeerAddress, Rank,
+    Batch, ClusterId, Epoch, Founding, Incarnation, Notification, Origin, Peer, PeerAddress, Rank,
     Roster, ServerId, Zxid,
 };
 
@@ -190,13 +190,16 @@ pub struct Beat {
     /// While it is blank, the voters that its operator has excused from founding.
     #[n(5)]
     pub excused: BTreeSet<ServerId>,
-    /// Whether it is an established leader.
+    /// Whether its storage is damaged, and it waits to be cleared.
     #[n(6)]
-    pub is_established: bool,
+    pub is_damaged: bool,
     /// Roughly its rank, as a hint for who should stand. `None` while it could back nobody.
     #[n(7)]
     pub rank: Option<Rank>,
     /// Where it listens, unless all that it knows is a wildcard.
     #[n(8)]
     pub address: Option<PeerAddress>,
+    /// From a leader, the damaged servers whose files hold nothing that a quorum lacks.
+    #[n(9)]
+    pub cleared: BTreeSet<Peer>,
 }

@@ -40,7 +40,7 @@ struct Arrivals<O> {
     request_room: usize,
     /// Each with its request's place in the run, from 1.
     proposers: Vec<(u64, Reply<O>)>,
-    barriers: Vec<(Bytes, usize, Reply<()>)>,
+    barriers: Vec<(Option<Bytes>, usize, Reply<()>)>,
     commands: Vec<Command>,
     waker: Option<Waker>,
 }
@@ -89,8 +89,9 @@ impl<O> Inbox<O> {
         })
     }
 
-    pub async fn barrier(&self, note: Bytes) -> Result<(), RequestError> {
-        let room = reserve(&self.barrier_room, note.len()).await?;
+    /// With a note, it ends when a leader has confirmed it, before this server has caught up.
+    pub async fn barrier(&self, note: Option<Bytes>) -> Result<(), RequestError> {
+        let room = reserve(&self.barrier_room, note.as_ref().map_or(0, Bytes::len)).await?;
         let (reply, passed) = oneshot::channel();
         self.arrive(|arrivals| arrivals.barriers.push((note, room, reply)))?;
         passed.await.unwrap_or(Err(RequestError::Stopped))
@@ -129,11 +130,13 @@ pub(super) struct Calls<O> {
     runs: VecDeque<(u64, usize)>,
     proposers: VecDeque<(u64, Reply<O>)>,
     barriers: VecDeque<(u64, usize, Reply<()>)>,
+    notes: VecDeque<(u64, usize, Reply<()>)>,
 }
 
 impl<O> Calls<O> {
     pub fn new(inbox: Arc<Inbox<O>>) -> Self {
-        Self { inbox, runs: VecDeque::new(), proposers: VecDeque::new(), barriers: VecDeque::new() }
+        let (runs, proposers, barriers, notes) = Default::default();
+        Self { inbox, runs, proposers, barriers, notes }
     }
 
     /// Hands new requests and barriers to the replica, and returns new commands.
@@ -153,10 +156,12 @@ impl<O> Calls<O> {
         }
         let mut latest = None;
         for (note, room, reply) in arrivals.barriers {
-            // Callers that arrived together can share a barrier.
-            let id = latest.filter(|_| note.is_empty()).unwrap_or_else(|| replica.barrier(note));
+            let waiting = if note.is_some() { &mut self.notes } else { &mut self.barriers };
+            // Readers that arrived together can share a barrier.
+            let shared = latest.filter(|_| note.is_none());
+            let id = shared.unwrap_or_else(|| replica.barrier(note.unwrap_or_default()));
             latest = Some(id);
-            self.barriers.push_back((id, room, reply));
+            waiting.push_back((id, room, reply));
         }
         arrivals.commands
     }
@@ -175,10 +180,12 @@ impl<O> Calls<O> {
         while let Some((_, room)) = self.runs.pop_front_if(|(last, _)| *last <= finished) {
             self.inbox.request_room.add_permits(room);
         }
-        let passed = replica.passed_barrier();
-        while let Some((_, room, reply)) = self.barriers.pop_front_if(|(id, ..)| *id <= passed) {
-            self.inbox.barrier_room.add_permits(room);
-            reply.send(Ok(())).ok();
+        let (passed, confirmed) = (replica.passed_barrier(), replica.confirmed_barrier());
+        for (waiting, done) in [(&mut self.barriers, passed), (&mut self.notes, confirmed)] {
+            while let Some((_, room, reply)) = waiting.pop_front_if(|(id, ..)| *id <= done) {
+                self.inbox.barrier_room.add_permits(room);
+                reply.send(Ok(())).ok();
+            }
         }
     }
 

@@ -90,11 +90,15 @@ impl<O: Send + 'static> Node<O> {
 
     /// Returns once this server has applied all that was committed anywhere before the call, so
     /// that a read which follows is linearizable. It costs a round trip to a quorum, and no write.
-    ///
-    /// A `note` that is not empty has by then reached [`StateMachine::on_note`] on a leader that a
-    /// quorum still followed.
-    pub async fn barrier(&self, note: Vec<u8>) -> Result<(), RequestError> {
-        self.0.inbox.barrier(note.into()).await
+    pub async fn barrier(&self) -> Result<(), RequestError> {
+        self.0.inbox.barrier(None).await
+    }
+
+    /// Returns once `note` has reached [`StateMachine::on_note`] on a leader that a quorum then
+    /// still followed. It waits for no disk, which suits renewing leases. An empty note is not
+    /// passed on.
+    pub async fn notify_leader(&self, note: Vec<u8>) -> Result<(), RequestError> {
+        self.0.inbox.barrier(Some(note.into())).await
     }
 
     /// This server's part in the ensemble, as it changes.

@@ -120,11 +120,12 @@ impl SideLane {
         has_more
     }
 
+    /// A connection that fails here fails its next read too, which is where it is dropped.
     pub fn flush(&mut self, cx: &mut Context<'_>) {
-        for peer in self.peers.values_mut() {
-            peer.connections.retain_mut(|(framed, queue)| {
-                !matches!(framed.poll_send(cx, queue), Poll::Ready(Err(_)))
-            });
+        for (framed, queue) in self.peers.values_mut().flat_map(|peer| &mut peer.connections) {
+            if let Poll::Ready(Err(_)) = framed.poll_send(cx, queue) {
+                *queue = SendQueue::default();
+            }
         }
     }
 }

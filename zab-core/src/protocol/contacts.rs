@@ -5,8 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::Beat;
 use crate::{Incarnation, Peer, Rank, ServerId};
 
-#[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
-pub(super) struct Contacts(BTreeMap<ServerId, Contact>);
+#[derive(Clone, Debug, Eq, Hash, PartialEq)]
+pub(super) struct Contacts {
+    heard: BTreeMap<ServerId, Contact>,
+    /// Counts up to the peer timeout, and then becomes `None`.
+    listening_ticks: Option<u32>,
+}
 
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(super) struct Contact {
@@ -16,31 +20,43 @@ pub(super) struct Contact {
 }
 
 impl Contacts {
+    pub fn new() -> Self {
+        Self { heard: BTreeMap::new(), listening_ticks: Some(0) }
+    }
+
+    /// Whether the peer has been heard, or has had time to be if it is up.
+    pub fn has_had_a_say(&self, id: ServerId) -> bool {
+        self.listening_ticks.is_none() || self.heard.contains_key(&id)
+    }
+
     pub fn on_beat(&mut self, from: Peer, beat: Beat) {
-        self.0.insert(from.id, Contact { incarnation: from.incarnation, beat, silent_ticks: 0 });
+        self.heard
+            .insert(from.id, Contact { incarnation: from.incarnation, beat, silent_ticks: 0 });
     }
 
     pub fn on_tick(&mut self, timeout_ticks: u32) {
-        self.0.retain(|_, contact| {
+        self.listening_ticks =
+            self.listening_ticks.map(|it| it + 1).filter(|it| *it <= timeout_ticks);
+        self.heard.retain(|_, contact| {
             contact.silent_ticks += 1;
             contact.silent_ticks <= timeout_ticks
         });
     }
 
     pub fn forget(&mut self, id: ServerId) {
-        self.0.remove(&id);
+        self.heard.remove(&id);
     }
 
     pub fn get(&self, id: ServerId) -> Option<&Contact> {
-        self.0.get(&id)
+        self.heard.get(&id)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (ServerId, &Contact)> {
-        self.0.iter().map(|(id, contact)| (*id, contact))
+        self.heard.iter().map(|(id, contact)| (*id, contact))
     }
 
     pub fn ids(&self) -> BTreeSet<ServerId> {
-        self.0.keys().copied().collect()
+        self.heard.keys().copied().collect()
     }
 
     /// Whether this very incarnation and `me` hear each other, and its promise would count for a

@@ -29,6 +29,9 @@ pub enum PeerFault {
         /// The learner's promise.
         promised: Epoch,
     },
+    /// The learner claims a promise that no run of elections explains.
+    #[error("it claims to have promised epoch {0}, which cannot be")]
+    ImplausibleEpoch(Epoch),
     /// The learner is holding back compaction.
     #[error("it has fallen behind the log that is kept")]
     TooFarBehind,
@@ -113,6 +116,9 @@ pub enum Refusal {
     /// One change of membership must end before the next begins.
     #[error("another change of membership is under way")]
     ChangeInProgress,
+    /// The configuration would undo the change.
+    #[error("this ensemble follows its configured roster; edit that instead")]
+    RosterIsConfigured,
     /// The new roster could never form a quorum.
     #[error("the roster has no voter with any weight")]
     NoVoters,

@@ -9,6 +9,8 @@ use crate::{Batch, Epoch, Founding, ServerId, StateMachine, Zxid};
 
 /// The most chunks that may await the disk, which the leader's window stays well within.
 const MAX_UNSTAGED_CHUNKS: usize = 64;
+/// A learner that logs faster than it applies stops acknowledging above this backlog.
+const MAX_UNDELIVERED_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(super) struct Follower {
@@ -78,10 +80,12 @@ impl Follower {
             ReceivingHistory(_) | StoringEpoch(_) | AwaitingUpToDate | Broadcast { .. }
         );
         match (self.phase, message) {
+            // Phase 1: discovery.
             (AwaitingEpoch, Message::NewEpoch { epoch, founding }) => {
                 self.on_new_epoch(server, epoch, founding)?;
             }
 
+            // Phase 2: synchronization.
             (AwaitingSync, Message::Diff) => self.phase = ReceivingHistory(CatchUp::Diff),
             (AwaitingSync, Message::Trunc(cut)) => self.on_trunc(server, cut)?,
             (AwaitingSync, Message::Snap(zxid)) if zxid > server.history.last() => {
@@ -113,6 +117,7 @@ impl Follower {
                 self.phase = Broadcast { serve_from };
             }
 
+            // Phase 3: broadcast, whose proposals also carry the history in phase 2.
             (_, Message::Propose { batch, committed }) if takes_proposals => {
                 self.on_propose(server, batch, committed)?;
             }
@@ -169,6 +174,7 @@ impl Follower {
         if cut < committed {
             return Err(Fatal::CommittedHistoryCut { cut, committed }.into());
         }
+        // If the log holds no such entry, the store refuses the cut and the server stops.
         server.history.truncate(cut);
         server.write(Write::Truncate(cut));
         self.reported = cut;
@@ -246,6 +252,10 @@ impl Follower {
         server: &mut ServerOf<M>,
         message: fn(Zxid) -> Message,
     ) {
+        let history = &server.history;
+        if history.undelivered_bytes() > MAX_UNDELIVERED_BYTES && history.has_deliverable() {
+            return;
+        }
         if server.history.durable() > self.reported {
             self.reported = server.history.durable();
             server.send(self.link, message(self.reported));

@@ -55,7 +55,10 @@ pub(super) fn decide(configured: &Roster, record: &Record, contacts: &Contacts) 
     };
     let announced_by = |id| contacts.get(id).map(|contact| &contact.beat.configured);
     let is_unanimous = others().all(|id| announced_by(id) == Some(&roster));
-    if is_unanimous && roster.is_quorum(&|_| true) {
+    // An observer that holds data has a veto, and a lone voter would otherwise never hear it.
+    let has_listened =
+        roster.0.keys().all(|id| *id == record.owner.id || contacts.has_had_a_say(*id));
+    if is_unanimous && has_listened && roster.is_quorum(&|_| true) {
         return Verdict::Adopt(Founding::of(roster));
     }
     let differs = |id: &_| announced_by(*id).is_some_and(|theirs| theirs.shape() != roster.shape());
@@ -72,8 +75,9 @@ pub(super) fn decide(configured: &Roster, record: &Record, contacts: &Contacts) 
 fn better_founding<'a>(record: &Record, contacts: &'a Contacts) -> Option<&'a Founding> {
     let offers = contacts.iter().filter_map(|(_, contact)| offer(&contact.beat, record.owner));
     let (has_promised, founding) = offers.max_by_key(|(promised, it)| (*promised, it.cluster))?;
-    let cluster = Some(founding.cluster);
-    (cluster > record.cluster() || has_promised && cluster != record.cluster()).then_some(founding)
+    let (theirs, ours) = (Some(founding.cluster), record.cluster());
+    let is_better = if has_promised { theirs != ours } else { theirs > ours };
+    is_better.then_some(founding)
 }
 
 fn offer(beat: &Beat, me: Peer) -> Option<(bool, &Founding)> {

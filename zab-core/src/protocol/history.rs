@@ -122,6 +122,10 @@ impl History {
         self.base = self.base.max(through);
     }
 
+    pub fn has_deliverable(&self) -> bool {
+        self.delivered < self.committed && self.delivered < self.durable
+    }
+
     /// Marks the next batch as delivered and returns it, if it is committed and durable here.
     pub fn take_deliverable(&mut self) -> Option<Batch> {
         let limit = self.committed.min(self.durable);

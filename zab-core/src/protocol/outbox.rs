@@ -72,6 +72,10 @@ impl Outbox {
         }
     }
 
+    pub fn confirmed_barrier(&self) -> u64 {
+        self.last_barrier - self.barriers.items.len() as u64
+    }
+
     pub fn passed_barrier(&self) -> u64 {
         self.passed_barrier
     }

@@ -31,7 +31,7 @@ impl<M: StateMachine> Replay<M> {
             delivery: Delivery::new(machine, config.id, boot),
             retention: Retention::default(),
             outbox: Outbox::new(Origin { server: config.id, boot, sequence: 1 }),
-            contacts: Contacts::default(),
+            contacts: Contacts::new(),
             epoch_floor: Epoch(0),
             pending_writes: 0,
             disk_stalled_ticks: 0,

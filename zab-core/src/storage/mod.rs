@@ -95,7 +95,13 @@ impl Storage {
         let Staged { zxid, writer } = self.staged.lock().take().expect("a snapshot has begun");
         writer.install()?;
         let cluster = self.log.state().await?.record.and_then(|record| record.cluster());
-        let image = self.load(zxid, cluster).await?;
+        let image = match self.load(zxid, cluster).await {
+            Ok(image) => image,
+            // The old history is still whole, and must be what the next start finds.
+            Err(error) => {
+                return self.snapshots.remove(zxid).await.map_err(Into::into).and(Err(error));
+            }
+        };
         self.log.reset(zxid).await?;
         Ok(image)
     }

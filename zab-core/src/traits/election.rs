@@ -8,7 +8,7 @@ use crate::{Membership, Peer, Rank, ServerId};
 ///
 /// Safety never rests on an election: discovery refuses a nominee that may lack committed
 /// entries, and lets one through per epoch. An election owes progress. While a quorum can talk,
-/// it should soon have them all nominate the best-ranked server among them, and it should lead
+/// it should soon have them all nominate one server that they do not outrank, and it should lead
 /// latecomers to a leader that exists. Notifications may be lost, repeated or reordered.
 pub trait Election: Send + 'static {
     /// Starts looking for a leader, or starts again because the candidacy has changed.
@@ -38,6 +38,8 @@ pub struct Candidacy {
     pub me: Peer,
     /// How recent its durable history is.
     pub rank: Rank,
+    /// How often in a row it has been nominated and failed to become established.
+    pub setbacks: u32,
     /// The last membership in that history.
     pub membership: Membership,
     /// Whether it may be nominated. If not, it only backs others of at least its rank.
@@ -101,4 +103,7 @@ pub struct Vote {
     /// The candidate's membership, under which votes for it are tallied.
     #[n(2)]
     pub membership: Membership,
+    /// The candidate's [setbacks](Candidacy::setbacks).
+    #[n(3)]
+    pub setbacks: u32,
 }

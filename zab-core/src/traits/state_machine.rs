@@ -62,7 +62,7 @@ pub trait StateMachine: Send + 'static {
         let _ = (elapsed, requests);
     }
 
-    /// On the leader, receives the note that came with a barrier. Notes are not logged, and one
+    /// On the leader, receives [a server's note](crate::Node::notify_leader). Notes are not logged, and one
     /// may arrive twice.
     fn on_note(&mut self, note: &[u8]) {
         let _ = note;

@@ -1,6 +1,6 @@
 //! One server's search for a leader: its vote, what it has heard, and when that is enough.
 
-use std::cmp::Ordering;
+use std::cmp::{Ordering, Reverse};
 use std::collections::BTreeMap;
 
 use zab_core::{Candidacy, Incarnation, Membership, Peer, Rank, ServerId, Stance, Vote};
@@ -172,13 +172,17 @@ impl Search {
     }
 }
 
-fn own_vote(Candidacy { me, rank, membership, stands, .. }: &Candidacy) -> Option<Vote> {
-    stands.then(|| Vote { candidate: me.id, rank: *rank, membership: membership.clone() })
+fn own_vote(candidacy: &Candidacy) -> Option<Vote> {
+    let &Candidacy { me, rank, setbacks, ref membership, stands, .. } = candidacy;
+    stands.then(|| Vote { candidate: me.id, rank, setbacks, membership: membership.clone() })
 }
 
 /// The one total order of votes: epoch, then zxid, then id. Any vote beats none.
-fn merit(vote: &Option<Vote>) -> Option<(Rank, ServerId)> {
-    vote.as_ref().map(|vote| (vote.rank, vote.candidate))
+///
+/// Setbacks come before all that, or a best candidate whose votes get through while its links do
+/// not would win for ever. Nobody backs a vote below its own rank, so the winner is still fit.
+fn merit(vote: &Option<Vote>) -> Option<(Reverse<u32>, Rank, ServerId)> {
+    vote.as_ref().map(|vote| (Reverse(vote.setbacks), vote.rank, vote.candidate))
 }
 
 /// Each peer's latest choice of leader.

@@ -23,7 +23,7 @@ fn rank(epoch: u32, counter: u32) -> Rank {
 }
 
 fn looking(round: u64, candidate: u64, rank: Rank) -> Notification {
-    let vote = Vote { candidate: ServerId(candidate), rank, membership: membership() };
+    let vote = Vote { candidate: ServerId(candidate), rank, setbacks: 0, membership: membership() };
     Notification { round, stance: Stance::Looking(Some(vote)) }
 }
 
@@ -48,6 +48,7 @@ impl Server {
             me: peer(1),
             rank: rank(2, 5),
             membership: membership(),
+            setbacks: 0,
             stands: true,
             absent: [].into(),
         };
@@ -87,6 +88,17 @@ fn votes_compare_by_epoch_then_zxid_then_id() {
         let answer = Send(ServerId(2), looking(1, 1, rank(2, 5)));
         assert_eq!(Server::looking().hears(2, looking(1, 2, worse)), [answer]);
     }
+}
+
+#[test]
+fn a_candidate_that_has_failed_gives_way_but_not_to_a_lower_rank() {
+    let mut server = Server::looking_with(|candidacy| candidacy.setbacks = 1);
+    assert_eq!(server.hears(2, looking(1, 2, rank(2, 4))), []);
+    let mut failed = looking(1, 2, rank(9, 9));
+    let Stance::Looking(Some(vote)) = &mut failed.stance else { unreachable!() };
+    vote.setbacks = 1;
+    let answer = Send(ServerId(2), looking(1, 1, rank(2, 5)));
+    assert_eq!(Server::looking().hears(2, failed), [answer]);
 }
 
 #[test]

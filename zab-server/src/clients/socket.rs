@@ -89,7 +89,7 @@ impl Service {
                 Ok(()) = poll_fn(|cx| poll_slot(barrier.as_mut(), cx)) => liveness.confirm(),
                 _ = ticks.tick() => {
                     if let Some(note) = liveness.tick() {
-                        barrier.set(Some(node.barrier(note)));
+                        barrier.set(Some(node.notify_leader(note)));
                     }
                 }
             }
@@ -133,7 +133,7 @@ async fn drive(
                 progressed = true;
             }
             if connection.take_barrier() {
-                barrier.set(Some(node.barrier(Vec::new())));
+                barrier.set(Some(node.barrier()));
             }
             if let Poll::Ready(outcome) = poll_slot(barrier.as_mut(), cx) {
                 match outcome {

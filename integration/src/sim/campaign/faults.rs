@@ -120,7 +120,11 @@ impl Run {
             }
             Rot if is_expendable && is_running => {
                 let files = world.files(server);
-                world.rot(server, &files[rng.usize(..files.len())], rng.u64(..6000));
+                world.rot(
+                    server,
+                    &files[rng.usize(..files.len())],
+                    rng.u64(..32_768) >> rng.u32(..4),
+                );
                 Repair::Terminate(server)
             }
             ResetLinks => return world.reset_links(server),

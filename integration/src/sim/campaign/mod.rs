@@ -64,8 +64,12 @@ pub fn run(seed: u64, is_traced: bool) -> Outcome {
     };
     run.set_up();
     run.storm();
-    run.require_commit_by_one_quorum();
-    run.require_convergence();
+    if run.plan.is_reckless {
+        run.watch_recovery();
+    } else {
+        run.require_commit_by_one_quorum();
+        run.require_convergence();
+    }
     Outcome { duration: run.world.now(), coverage: run.world.coverage, steps: run.steps }
 }
 
@@ -135,6 +139,15 @@ impl Run {
                     && run.world.replica(server).is_some_and(|it| it.finished_requests() >= probe)
             })
         });
+    }
+
+    /// Without an intact quorum the ensemble may stay down, but whatever it does must be safe.
+    fn watch_recovery(&mut self) {
+        let (everyone, end) =
+            (self.world.servers(), self.world.now() + 4 * self.plan.template.peer_timeout);
+        self.heal(&everyone);
+        self.restart(&everyone);
+        while self.step(end) {}
     }
 
     fn require_convergence(&mut self) {

@@ -1,5 +1,5 @@
 //! A careful operator: one who changes the roster a step at a time, and never loses the disks of a
-//! quorum. Zab is safe without such care, but it could not be required to recover.
+//! quorum. A reckless one spares only one voter, without which any loss is a new founding.
 
 use zab_core::{Config, Member, Peer, Roster, ServerId, VotingPower};
 
@@ -8,6 +8,7 @@ use super::faults::Repair;
 use crate::sim::roster;
 
 const MAX_SERVERS: u64 = 9;
+const SPARED: ServerId = ServerId(1);
 
 /// The roster that the ensemble is being moved to.
 pub struct Change(Roster);
@@ -70,6 +71,8 @@ impl Run {
         let has_weight = |id: ServerId| next.0[&id].vote.is_some_and(|vote| vote.weight > 0);
         // A list of nothing but newcomers would found a cluster of its own.
         let has_old_voter = next.voters().any(|id| current.voters().any(|old| old == id));
+        let has_old_voter =
+            has_old_voter && (!self.plan.is_reckless || next.voters().any(|id| id == SPARED));
         let is_rot_free =
             next.voters().all(|id| self.world.hosts.get(&id).is_none_or(|it| !it.has_rot));
         (next != *current && next.voters().any(has_weight) && has_old_voter && is_rot_free)
@@ -104,6 +107,11 @@ impl Run {
     /// Whether a quorum would be left if this server lost its data.
     pub(super) fn can_lose(&self, victim: ServerId) -> bool {
         let memberships = self.world.checker.possible_memberships();
+        if self.plan.is_reckless {
+            let spared = self.world.stored(SPARED).record.as_ref();
+            let would_veto = spared.is_some_and(|record| record.accepted_epoch.0 > 0);
+            return victim != SPARED && (would_veto || memberships.is_empty());
+        }
         let is_left = |peer: Peer| peer.id != victim && self.is_intact(peer);
         let has_joined = |peer: Peer| {
             self.world.hosts[&peer.id]

@@ -20,6 +20,8 @@ pub struct Plan {
     pub faults: Vec<Fault>,
     /// Out of 256 faults, how many lie in wait for a certain step of the protocol.
     pub trap_share: u8,
+    /// Whether disks are lost without regard for the quorum. Then only safety can be required.
+    pub is_reckless: bool,
     pub fault_interval: Duration,
     /// How long before the first fault, and how long they then go on.
     pub calm: Duration,
@@ -49,7 +51,12 @@ impl Plan {
         let share = one_of(rng, &[48, 96, 192]);
         let mut faults: Vec<_> = FAULTS.iter().copied().filter(|_| rng.u8(..) < share).collect();
         faults.push(one_of(rng, FAULTS));
+        let is_reckless = rng.u8(..8) == 0;
+        if is_reckless {
+            faults.extend([Fault::Wipe, Fault::Wipe, Fault::Rot]);
+        }
         Self {
+            is_reckless,
             template,
             workload: Workload {
                 clients: rng.usize(1..=4),

@@ -1,6 +1,6 @@
 //! What must be on stable storage before each message is sent, and must still be after a crash.
 
-use zab_core::protocol::Message;
+use zab_core::protocol::{Message, Write};
 use zab_core::{Epoch, LogState, Notification, Record, ServerId, Stance, Zxid};
 
 use super::{Checker, is_quorum};
@@ -36,15 +36,16 @@ impl Checker {
         };
         let is_kept = match (epochs(&host.stored), epochs(found)) {
             (Some((owner, accepted, current)), Some(now)) => {
-                now.0 == owner
-                    && now.1 >= accepted
-                    && now.2 >= current
-                    && found.last >= host.stored.last
+                let kept = match host.unfinished {
+                    Some(Write::Truncate(cut)) => cut,
+                    _ => host.stored.last,
+                };
+                now.0 == owner && now.1 >= accepted && now.2 >= current && found.last >= kept
             }
             (before, _) => before.is_none(),
         };
         assert!(
-            is_kept || host.was_cutting,
+            is_kept || matches!(host.unfinished, Some(Write::StartAfresh(_))),
             "durability: server {server} had {:?} and recovers {found:?}",
             host.stored
         );
@@ -75,6 +76,12 @@ impl Checker {
         if epoch == rank_of(stored).0 {
             return;
         }
+        let founding =
+            self.founding.get_or_insert_with(|| record.founding.clone().expect("it has promised"));
+        assert!(
+            Some(&*founding) == record.founding.as_ref(),
+            "server {server} is in a second cluster"
+        );
         if self.leaders.get(&epoch).is_some_and(|leader| *leader != record.owner) {
             assert!(
                 new_leader_end == Some(stored.last),
@@ -84,12 +91,6 @@ impl Checker {
             );
             return;
         }
-        let founding =
-            self.founding.get_or_insert_with(|| record.founding.clone().expect("it leads"));
-        assert!(
-            Some(&*founding) == record.founding.as_ref(),
-            "server {server} leads a second cluster"
-        );
         let has_promised = |peer| {
             let promise = self.promises.get(&(epoch, peer));
             peer == record.owner
@@ -117,7 +118,7 @@ impl Checker {
         &mut self,
         (server, stored): Party<'_>,
         (peer, peer_stored): Party<'_>,
-        new_leader_end: Option<Zxid>,
+        (offered, new_leader_end): (Option<Epoch>, Option<Zxid>),
         message: &Message,
     ) -> Option<Path> {
         let record =
@@ -130,6 +131,7 @@ impl Checker {
             Message::NewEpoch { epoch, .. } => epoch == accepted_epoch,
             Message::AckEpoch { rank, .. } => {
                 (rank.current_epoch, rank.last_zxid) == rank_of(stored)
+                    && offered == Some(accepted_epoch)
             }
             Message::Diff | Message::Trunc(_) | Message::Snap(_) | Message::NewLeader(_) => {
                 current_epoch == accepted_epoch && self.leaders.get(&current_epoch) == Some(&owner)

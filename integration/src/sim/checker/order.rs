@@ -54,6 +54,7 @@ impl Checker {
     }
 
     pub fn check_establishment(&mut self, server: ServerId, epoch: Epoch, delivered: Zxid) {
+        self.check_commit(server, epoch, delivered, delivered);
         let earlier = self.delivered.range(..Zxid { epoch, counter: 0 }).next_back();
         assert!(
             earlier <= Some(&delivered),

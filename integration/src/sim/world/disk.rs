@@ -79,14 +79,15 @@ impl<A: Application> World<A> {
         if let Write::SaveRecord(record) = &write {
             self.checker.check_record(server, &host.stored, process.new_leader_end, record);
         }
-        host.was_cutting = matches!(write, Write::Truncate(_) | Write::StartAfresh(_));
+        host.unfinished = Some(write.clone());
         let installed = at_once(process.storage.write(write.clone()))?;
-        host.was_cutting = false;
+        host.unfinished = None;
         host.has_rot &= !matches!(write, Write::StartAfresh(_));
         host.written = process.stores.stored()?.last;
         match installed {
             Some(image) => {
                 process.last = image.zxid();
+                process.snapshots_installed += 1;
                 process.replica.on_snapshot_installed(image);
                 self.check_state(server);
             }

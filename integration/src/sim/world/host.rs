@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use zab_core::protocol::{Entropy, LinkId, Storage, Write};
-use zab_core::{Boot, Config, Incarnation, LogState, NodeError, Peer, Requests, ServerId, Zxid};
+use zab_core::{
+    Boot, Config, Epoch, Incarnation, LogState, NodeError, Peer, Requests, ServerId, Zxid,
+};
 use zab_election::FastLeaderElection;
 use zab_storage::disk::SimulatedDisk;
 use zab_storage::log::LogOptions;
@@ -33,8 +35,8 @@ pub(in crate::sim) struct Host<A: Application> {
     pub stored: LogState,
     /// The end of the last batch given to the log, durable or not.
     pub written: Zxid,
-    /// Whether a write that shortens the log was under way when the process ended.
-    pub was_cutting: bool,
+    /// The write, appends aside, that was under way when the process ended.
+    pub unfinished: Option<Write>,
     /// Without power, it does not even refuse connections.
     pub is_off: bool,
     pub life: u64,
@@ -61,6 +63,9 @@ pub(in crate::sim) struct Process<A: Application> {
     pub(super) last_barrier: u64,
     /// Each open barrier, with what had been delivered anywhere when it began.
     pub(super) barriers: VecDeque<(u64, Zxid)>,
+    /// The epoch that its leader last named in NEWEPOCH.
+    pub(super) offered_epoch: Option<Epoch>,
+    pub(super) snapshots_installed: u64,
     /// The end of the history that its leader last named in NEWLEADER.
     pub(super) new_leader_end: Option<Zxid>,
     /// The end of its history, durable or not.
@@ -101,7 +106,7 @@ impl<A: Application> Host<A> {
             has_rot: false,
             stored: LogState::default(),
             written: Zxid::ZERO,
-            was_cutting: false,
+            unfinished: None,
             is_off: false,
             life: 0,
             process: None,
@@ -147,7 +152,7 @@ impl<A: Application> World<A> {
             }
             host.stored = recovered;
         }
-        (host.written, host.was_cutting, host.last_error) = (host.stored.last, false, None);
+        (host.written, host.unfinished, host.last_error) = (host.stored.last, None, None);
         host.life += 1;
         host.process = Some(Process {
             replica,
@@ -165,6 +170,8 @@ impl<A: Application> World<A> {
             postponed: None,
             last_barrier: 0,
             barriers: VecDeque::new(),
+            offered_epoch: None,
+            snapshots_installed: 0,
             new_leader_end: None,
             last: host.stored.last,
         });

@@ -101,7 +101,8 @@ impl<A: Application> World<A> {
         self.observe(server, &message);
         let host = &self.hosts[&server];
         let process = host.process.as_ref().expect("the server is running");
-        let (end, to) = (process.new_leader_end, &self.hosts[&peer].stored);
+        let (end, to) =
+            ((process.offered_epoch, process.new_leader_end), &self.hosts[&peer].stored);
         let rare = self.checker.check_message((server, &host.stored), (peer, to), end, &message);
         rare.into_iter().for_each(|path| self.coverage.reach(path));
         self.note(server, Note::Sent(peer, message.clone()));
@@ -148,8 +149,10 @@ impl<A: Application> World<A> {
                 end.link = Some(link);
             }
             (Packet::Message(message), Some(link), Some(process)) => {
-                if let Message::NewLeader(end) = message {
-                    process.new_leader_end = Some(end);
+                match message {
+                    Message::NewEpoch { epoch, .. } => process.offered_epoch = Some(epoch),
+                    Message::NewLeader(end) => process.new_leader_end = Some(end),
+                    _ => {}
                 }
                 process.replica.on_message(link, message.clone());
                 self.observe(server, &message);

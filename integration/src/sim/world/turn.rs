@@ -78,6 +78,8 @@ impl<A: Application> World<A> {
 
         let (is_serving, last_barrier) = (process.replica.status().serving, process.last_barrier);
         let mut port = Port { now, is_serving, passed_barrier, last_barrier, ..Port::default() };
+        port.snapshots_installed = process.snapshots_installed;
+        port.confirmed_barrier = process.replica.confirmed_barrier();
         self.application.serve(server, &mut port);
         let has_work = !port.requests.is_empty() || !port.notes.is_empty();
         for requests in port.requests {

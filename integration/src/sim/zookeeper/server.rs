@@ -9,18 +9,24 @@ use std::time::Duration;
 
 use bytes::Buf;
 use zab_server::clients::{Connection, Liveness, Machine, Service, Settings};
-use zab_server::tree::{Tree, Znode};
+use zab_server::tree::{Session, Tree, Znode};
+use zab_server::wire::SessionId;
 
 use super::environment::{State, Surroundings};
 use super::{Event, Wires};
 use crate::sim::Port;
+
+/// In the frame that answers a handshake.
+const SESSION_ID_OFFSET: usize = 12;
 
 pub struct Server {
     service: Service,
     surroundings: Arc<Surroundings>,
     liveness: Liveness,
     next_liveness_tick: Duration,
-    report_barrier: Option<u64>,
+    /// The report in flight and when it was made, and when the last confirmed one was.
+    report: Option<(u64, Duration)>,
+    confirmed: Duration,
     tasks: BTreeMap<usize, Task>,
     /// Sockets are numbered in order, and those that have been here do not come back.
     closed: Vec<usize>,
@@ -33,6 +39,13 @@ struct Task {
     unread: Vec<u8>,
     has_ended: bool,
     barrier: Option<u64>,
+    /// When it first ran, and when it last had input.
+    opened: Option<Duration>,
+    last_input: Duration,
+    /// The session that the handshake's answer named.
+    session: Option<SessionId>,
+    /// That session's state then, and how many snapshots had been installed.
+    standing: Option<(Session, u64)>,
 }
 
 struct Alarm(AtomicBool);
@@ -54,7 +67,8 @@ impl Server {
             service,
             surroundings,
             next_liveness_tick: now,
-            report_barrier: None,
+            report: None,
+            confirmed: Duration::ZERO,
             tasks: BTreeMap::new(),
             closed: Vec::new(),
         };
@@ -83,6 +97,10 @@ impl Server {
             unread: Vec::new(),
             has_ended: false,
             barrier: None,
+            opened: None,
+            last_input: Duration::ZERO,
+            session: None,
+            standing: None,
         });
         task.has_ended |= bytes.is_none();
         task.unread.extend(bytes.unwrap_or_default());
@@ -93,14 +111,15 @@ impl Server {
     pub fn serve(&mut self, port: &mut Port, wires: &mut Wires) {
         self.surroundings.0.lock().now = port.now;
         self.service.set_serving(port.is_serving);
-        if self.report_barrier.take_if(|id| *id <= port.passed_barrier).is_some() {
+        if let Some((_, made)) = self.report.take_if(|(id, _)| *id <= port.confirmed_barrier) {
+            self.confirmed = made;
             self.liveness.confirm();
         }
         // After a pause, either the timer or the sockets may come first.
         if port.now >= self.next_liveness_tick && wires.rng.u8(..4) > 0 {
             self.next_liveness_tick = port.now + self.liveness.interval();
             if let Some(note) = self.liveness.tick() {
-                self.report_barrier = Some(port.barrier(note));
+                self.report = Some((port.barrier(note), port.now));
             }
         }
         self.tasks.retain(|&socket, task| {
@@ -113,7 +132,19 @@ impl Server {
             }
             while task.round(socket, port, wires) {}
             let is_finished = task.connection.is_finished();
-            if is_finished {
+            let session =
+                task.session.and_then(|id| self.service.read_tree(|it| it.session(id).copied()));
+            let standing = session.map(|session| (session, port.snapshots_installed));
+            if !is_finished {
+                task.standing = task.standing.or(standing);
+            } else {
+                assert!(
+                    task.standing.is_none()
+                        || task.standing != standing
+                        || task.is_overdue(port.now, self.confirmed),
+                    "unseen failover: server {} closes a connection without cause",
+                    wires.sockets[socket].server
+                );
                 wires.send(socket, Event::ToClient, None);
                 self.closed.push(socket);
             }
@@ -131,14 +162,24 @@ impl Server {
 }
 
 impl Task {
+    /// Whether a connection whose session has neither moved nor ended may be closed.
+    fn is_overdue(&self, now: Duration, confirmed: Duration) -> bool {
+        let timeout_ms = self.standing.map_or(0, |(session, _)| session.timeout_ms);
+        let timeout = Duration::from_millis(timeout_ms.into());
+        let unconfirmed = now - confirmed.max(self.opened.unwrap_or_default());
+        self.has_ended || now - self.last_input >= timeout || unconfirmed >= timeout / 3
+    }
+
     /// Returns whether it did anything.
     fn round(&mut self, socket: usize, port: &mut Port, wires: &mut Wires) -> bool {
         let (connection, mut has_worked) = (&mut self.connection, false);
+        self.opened.get_or_insert(port.now);
         connection.register(&Waker::from(self.alarm.clone()));
         if !self.unread.is_empty()
             && let Some(input) = connection.input()
         {
             input.extend_from_slice(&std::mem::take(&mut self.unread));
+            self.last_input = port.now;
             has_worked = true;
         }
         if self.has_ended && self.unread.is_empty() {
@@ -155,6 +196,7 @@ impl Task {
         let output = connection.output();
         if output.has_remaining() {
             let bytes = output.copy_to_bytes(output.remaining());
+            self.session.get_or_insert_with(|| SessionId((&bytes[SESSION_ID_OFFSET..]).get_i64()));
             wires.send(socket, Event::ToClient, Some(bytes.into()));
             has_worked = true;
         }

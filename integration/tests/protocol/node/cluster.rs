@@ -161,7 +161,7 @@ impl Cluster {
 
     /// A linearizable read on server `id`.
     pub async fn read(&self, id: ServerId) -> Vec<String> {
-        in_time(self[id].barrier(Vec::new())).await.unwrap();
+        in_time(self[id].barrier()).await.unwrap();
         self.ledger(id).lines()
     }
 

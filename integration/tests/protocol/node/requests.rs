@@ -68,21 +68,23 @@ async fn a_submission_waits_for_room_and_queues_nothing_if_it_is_dropped() {
 }
 
 #[tokio::test]
-async fn a_barrier_hands_its_note_to_the_leader_and_waits_for_earlier_writes() {
+async fn a_note_reaches_the_leader_and_a_barrier_waits_for_earlier_writes() {
     let mut cluster = Cluster::of(3).await;
     let [leader, reader, _] = cluster.cast().await;
     let tap = cluster.server(reader).tap.clone();
     tap.is_deaf.send_replace(true);
     cluster.write(leader, "elsewhere").await;
 
-    let mut barrier = Box::pin(cluster[reader].barrier(b"note".into()));
-    assert!((&mut barrier).now_or_never().is_none());
+    let mut barrier = Box::pin(cluster[reader].barrier());
+    let mut note = Box::pin(cluster[reader].notify_leader(b"note".into()));
+    assert!((&mut barrier).now_or_never().is_none() && (&mut note).now_or_never().is_none());
     eventually(|| cluster.ledger(leader).pages().notes == [b"note"]).await;
     assert!(cluster.ledger(reader).lines().is_empty());
 
     tap.is_deaf.send_replace(false);
     in_time(barrier).await.unwrap();
     assert_eq!(cluster.ledger(reader).lines(), ["elsewhere"]);
+    in_time(note).await.unwrap();
     assert!(cluster.ledger(reader).pages().notes.is_empty());
 }
 
@@ -107,16 +109,15 @@ async fn a_stopping_node_tells_pending_calls_from_those_that_it_never_took() {
     cluster.start(leaderless).await;
     let node = &cluster[leaderless];
 
-    let pending = async {
-        tokio::join!(biased; node.propose(b"x"), node.barrier(Vec::new()), node.shutdown())
-    };
+    let pending =
+        async { tokio::join!(biased; node.propose(b"x"), node.barrier(), node.shutdown()) };
     let (proposal, barrier, shutdown) = in_time(pending).await;
     shutdown.unwrap();
     assert_eq!((proposal, barrier), (Err(RequestError::Stopped), Err(RequestError::Stopped)));
 
     assert_eq!(node.propose(b"x").await, Err(RequestError::NotRunning));
     assert_eq!(node.submit(requests_of(&["x"])).await, Err(RequestError::NotRunning));
-    assert_eq!(node.barrier(Vec::new()).await, Err(RequestError::NotRunning));
+    assert_eq!(node.barrier().await, Err(RequestError::NotRunning));
 }
 
 /// Writes through the leader until its log no longer starts at the beginning.

@@ -39,7 +39,11 @@ impl Barriers {
             server.delivery.machine.on_note(note);
         }
         let committed = server.history.committed();
-        self.waiting.push_back(Waiting { asker, id, committed, ping: self.last_ping + 1 });
+        self.waiting.push_back(Waiting { asker, id, committed, ping: self.next_ping() });
+    }
+
+    pub fn next_ping(&self) -> u64 {
+        self.last_ping + 1
     }
 
     pub fn ping<M: StateMachine>(&mut self, server: &mut ServerOf<M>, learners: &Learners) {

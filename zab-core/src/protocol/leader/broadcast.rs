@@ -2,6 +2,7 @@
 
 use super::Learners;
 use super::barriers::Barriers;
+use super::clearances::Clearances;
 use super::hand_over::HandOver;
 use super::learner::Learner;
 use super::proposer::Proposer;
@@ -14,6 +15,7 @@ use crate::{Requests, StateMachine, Zxid};
 pub(super) struct Broadcast {
     proposer: Proposer,
     pub barriers: Barriers,
+    pub clearances: Clearances,
     pub reconfiguration: Reconfiguration,
     /// While this is set, requests wait.
     pub hand_over: Option<HandOver>,
@@ -27,12 +29,14 @@ impl Broadcast {
         Self {
             proposer: Proposer::new(server.delivery.origins.clone()),
             barriers: Barriers::default(),
+            clearances: Clearances::default(),
             reconfiguration: Reconfiguration::default(),
             hand_over: None,
         }
     }
 
     pub fn on_tick<M: StateMachine>(&mut self, server: &mut ServerOf<M>, learners: &Learners) {
+        self.clearances.on_tick(server, self.barriers.next_ping());
         self.barriers.ping(server, learners);
         self.reconfiguration.on_tick();
         if let Some(hand_over) = &mut self.hand_over {

@@ -110,9 +110,11 @@ impl Learner {
         use Standing::*;
         self.watchdog.on_message();
         match (&mut self.stage, message) {
+            // Phase 1: discovery.
             (Stage::AwaitingPromise, Message::AckEpoch { fresh, rank }) => {
                 self.stage = Stage::Promised { fresh, rank };
             }
+            // Phase 2: synchronization.
             (Stage::SendingSnapshot(transfer), Message::ChunkStored)
                 if transfer.unanswered_chunks > 0 =>
             {
@@ -126,6 +128,7 @@ impl Learner {
                     cursor.on_logged(end)?;
                     *standing = Synced { acked: end, is_serving: false };
                 }
+                // Phase 3: broadcast.
                 // Learners log in order, so one ACK vouches for every earlier proposal too.
                 (Synced { acked, is_serving }, Message::Ack(zxid)) => {
                     cursor.on_logged(zxid)?;

@@ -5,6 +5,7 @@
 
 mod barriers;
 mod broadcast;
+mod clearances;
 mod cursor;
 mod hand_over;
 mod learner;
@@ -12,14 +13,19 @@ mod learners;
 mod proposer;
 mod reconfiguration;
 
+use std::collections::BTreeSet;
+
 use bytes::Bytes;
 
 use super::server::ServerOf;
 use super::{Departure, Fatal, FollowerInfo, LinkId, Message, PeerFault, Refusal, Report};
-use crate::{Batch, Roster, ServerId, StateMachine};
+use crate::{Batch, Peer, Roster, ServerId, StateMachine};
 use broadcast::Broadcast;
 use learner::Learner;
 pub(super) use learners::Learners;
+
+/// Epochs never come back, so one faulty learner must not be able to spend them all.
+const MAX_EPOCH_LEAP: u32 = 1 << 20;
 
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(super) struct Leader {
@@ -66,6 +72,12 @@ impl Leader {
         matches!(&self.phase, Phase::Broadcast(broadcast) if broadcast.hand_over.is_some())
     }
 
+    /// The damaged servers that may discard their files.
+    pub fn cleared<M: StateMachine>(&self, server: &ServerOf<M>) -> BTreeSet<Peer> {
+        let Phase::Broadcast(broadcast) = &self.phase else { return BTreeSet::new() };
+        broadcast.clearances.granted(server, &self.learners)
+    }
+
     pub fn on_follower_info<M: StateMachine>(
         &mut self,
         server: &mut ServerOf<M>,
@@ -74,9 +86,16 @@ impl Leader {
         info: FollowerInfo,
     ) {
         self.learners.admit(server, Learner::new(link, from, info));
-        if let Some(theirs) = info.cluster.filter(|_| info.cluster != server.record.cluster()) {
-            self.learners.close(server, link, PeerFault::ForeignCluster(theirs));
-        }
+        let leap = info.accepted_epoch.0.saturating_sub(server.record.accepted_epoch.0);
+        let fault = match info.cluster {
+            Some(theirs) if info.cluster != server.record.cluster() => {
+                PeerFault::ForeignCluster(theirs)
+            }
+            Some(_) if leap <= MAX_EPOCH_LEAP => return,
+            None if info.accepted_epoch.0 == 0 => return,
+            _ => PeerFault::ImplausibleEpoch(info.accepted_epoch),
+        };
+        self.learners.close(server, link, fault);
     }
 
     pub fn on_message<M: StateMachine>(
@@ -126,6 +145,7 @@ impl Leader {
         match &mut self.phase {
             Phase::Broadcast(broadcast) => broadcast.on_tick(server, &self.learners),
             // Learners that have synced wait for the rest, and must not think the link stalled.
+            // Barriers count pings from 1, so an echo of this one confirms none.
             _ => self.learners.ping(server, 0),
         }
     }

@@ -54,7 +54,8 @@ impl Proposer {
     /// Proposes what every server has submitted.
     ///
     /// Requests gather while the leader's previous write is being synced, so a batch is as large
-    /// as the load makes it, with no timer. Earlier batches need not have committed.
+    /// as the load makes it, with no timer. Earlier batches need not have committed. If the
+    /// followers commit them first, the leader's slow disk does not hold up their clients.
     pub fn propose_backlogs<M: StateMachine>(
         &mut self,
         server: &mut ServerOf<M>,
@@ -67,7 +68,8 @@ impl Proposer {
         }
         let waiting =
             self.own_backlog.bytes + learners.iter().map(|it| it.backlog.bytes).sum::<usize>();
-        let is_worth_a_batch = waiting >= if server.is_disk_idle() { 1 } else { EAGER_BYTES };
+        let is_idle = server.is_disk_idle() || server.history.committed() == server.history.last();
+        let is_worth_a_batch = waiting >= if is_idle { 1 } else { EAGER_BYTES };
         if !is_worth_a_batch || server.history.undelivered_bytes() > MAX_UNDELIVERED_BYTES {
             return;
         }

@@ -24,6 +24,9 @@ impl Reconfiguration {
         server: &ServerOf<M>,
         roster: Roster,
     ) -> Result<(), Refusal> {
+        if server.config.adopts_edited_roster {
+            return Err(Refusal::RosterIsConfigured);
+        }
         if !roster.has_weight() {
             return Err(Refusal::NoVoters);
         }

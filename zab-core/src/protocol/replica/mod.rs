@@ -30,8 +30,8 @@ pub struct Replica<M: StateMachine, E, S = <M as StateMachine>::Snapshot> {
     links_opened: u64,
     /// Roles in a row that ended before they reached broadcast.
     failed_attempts: u32,
-    /// For how long this server leaves standing to others, having failed as their nominee.
-    abstain_ticks: u32,
+    /// Those among them in which this server was the nominee.
+    failed_nominations: u32,
     /// So that a lasting condition is reported once.
     last_wait: Option<Report>,
     foreign_peers: BTreeSet<ServerId>,
@@ -39,7 +39,7 @@ pub struct Replica<M: StateMachine, E, S = <M as StateMachine>::Snapshot> {
 
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 enum Role {
-    /// Taking no part, and touching nothing, until the others have a leader to copy.
+    /// Taking no part, and touching nothing, until a leader clears it to start afresh.
     Damaged,
     /// Letting the last role's writes finish, so that what the next one reports is on disk.
     Between {
@@ -53,6 +53,7 @@ enum Role {
     },
     Following(Follower),
     Leading(Leader),
+    Halted,
 }
 
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
@@ -77,7 +78,7 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
             arrivals: BTreeMap::new(),
             links_opened: 0,
             failed_attempts: 0,
-            abstain_ticks: 0,
+            failed_nominations: 0,
             last_wait: None,
             foreign_peers: BTreeSet::new(),
         }
@@ -112,7 +113,6 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
     /// At least one heartbeat has passed. Input that is already waiting should come first.
     pub fn on_tick(&mut self) {
         self.tick_side_lane();
-        self.abstain_ticks = self.abstain_ticks.saturating_sub(1);
         let actions = &mut self.server.actions;
         self.arrivals.retain(|link, arrival| {
             arrival.ticks += 1;
@@ -128,7 +128,7 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         match &mut self.role {
             Role::Between { pause_ticks, .. } => *pause_ticks = pause_ticks.saturating_sub(1),
             Role::Looking { .. } => self.election.on_tick(),
-            Role::Damaged => {}
+            Role::Damaged | Role::Halted => {}
             _ if is_disk_stalled => self.depart(Departure::DiskStalled),
             Role::Following(follower) => {
                 if let Err(fault) = follower.watchdog.on_tick(&server.config, is_synced) {
@@ -258,6 +258,11 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         self.server.delivery.local_requests()
     }
 
+    /// The last barrier whose note has reached a leader that a quorum then still followed.
+    pub fn confirmed_barrier(&self) -> u64 {
+        self.server.outbox.confirmed_barrier()
+    }
+
     /// The last barrier behind which the state machine may be read.
     pub fn passed_barrier(&self) -> u64 {
         self.server.outbox.passed_barrier()
@@ -292,7 +297,7 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
             ..Status::default()
         };
         match &self.role {
-            Role::Damaged | Role::Between { .. } | Role::Looking { .. } => {}
+            Role::Damaged | Role::Between { .. } | Role::Looking { .. } | Role::Halted => {}
             Role::Following(follower) => {
                 status.role = if server.is_observer() {
                     crate::Role::Observing
@@ -346,7 +351,7 @@ impl Role {
     /// Whether the role has reached phase 3.
     fn is_synced(&self) -> bool {
         match self {
-            Self::Damaged | Self::Between { .. } | Self::Looking { .. } => false,
+            Self::Damaged | Self::Between { .. } | Self::Looking { .. } | Self::Halted => false,
             Self::Following(follower) => follower.is_synced(),
             Self::Leading(leader) => leader.is_broadcasting(),
         }

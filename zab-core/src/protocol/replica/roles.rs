@@ -15,8 +15,6 @@ use crate::{Candidacy, Election, ElectionOutput, ServerId, Stance, StateMachine}
 /// Attempts that may fail in a row before the next one waits.
 const FREE_ATTEMPTS: u32 = 2;
 const MAX_PAUSE_TICKS: u32 = 5;
-/// In peer timeouts: enough for a failed nominee's backers to notice, and to elect another.
-const ABSTENTION: u32 = 3;
 
 impl<M: StateMachine, E: Election> Replica<M, E> {
     /// Runs the role, and any that it gives way to.
@@ -32,15 +30,15 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
                         None => self.look(lost_leader),
                     }
                 }
-                Role::Between { .. } => {}
-                Role::Damaged => self.start_afresh_under_a_leader(),
+                Role::Between { .. } | Role::Halted => {}
+                Role::Damaged => self.start_afresh_if_cleared(),
                 Role::Looking { stands, lost_leader } => self.keep_looking(stands, lost_leader),
                 Role::Following(ref mut follower) => follower.advance(&mut self.server),
                 Role::Leading(_) => self.lead(),
             }
             self.run_election();
             if self.role.is_synced() {
-                (self.failed_attempts, self.abstain_ticks) = (0, 0);
+                (self.failed_attempts, self.failed_nominations) = (0, 0);
             }
             if std::mem::discriminant(&self.role) == before {
                 return;
@@ -48,10 +46,10 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         }
     }
 
-    /// An established leader holds all that was ever committed, so the damaged files can go.
-    fn start_afresh_under_a_leader(&mut self) {
-        let server = &mut self.server;
-        let Some((leader, _)) = server.contacts.iter().find(|(_, it)| it.beat.is_established)
+    fn start_afresh_if_cleared(&mut self) {
+        let (me, server) = (self.server.me(), &mut self.server);
+        let Some((leader, _)) =
+            server.contacts.iter().find(|(_, it)| it.beat.cleared.contains(&me))
         else {
             return;
         };
@@ -65,16 +63,13 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         let membership = server.history.membership().clone();
         let is_absent = |id: &_| lost_leader == Some(*id) || server.contacts.get(*id).is_none();
         let absent = membership.voters().filter(is_absent).collect();
-        let rank = server.rank();
-        self.election.start(Candidacy { me: server.me(), rank, membership, stands, absent });
+        let (me, rank, setbacks) = (server.me(), server.rank(), self.failed_nominations);
+        self.election.start(Candidacy { me, rank, setbacks, membership, stands, absent });
         self.role = Role::Looking { stands, lost_leader };
     }
 
     /// Votes are relayed, so a best candidate that few can reach would win every time. Hence a
     /// server stands only while a quorum that would back it hears it and is heard.
-    ///
-    /// Its links may fail even so, while its votes get through. After repeated failures it gives
-    /// the others a turn, if they could do without it.
     ///
     /// A server dropped by a change that has not committed may hold the only history that a quorum
     /// will back, so it still stands.
@@ -82,10 +77,9 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         let (server, me) = (&self.server, self.server.me());
         let would_back =
             |peer| peer == me || server.contacts.would_back(peer, me.id, server.rank());
-        let membership = server.history.membership();
-        server.history.possible_memberships().any(|membership| membership.may_lead(me))
-            && membership.is_quorum(would_back)
-            && !(self.abstain_ticks > 0 && membership.is_quorum(|it| it != me && would_back(it)))
+        let is_eligible = server.history.possible_memberships().any(|it| it.may_lead(me));
+        let has_backers = server.history.membership().is_quorum(would_back);
+        is_eligible && has_backers
     }
 
     fn keep_looking(&mut self, stands: bool, lost_leader: Option<ServerId>) {
@@ -167,17 +161,17 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         let was_synced = self.role.is_synced();
         match &mut self.role {
             Role::Following(follower) => follower.stop(&mut self.server),
-            Role::Leading(leader) => leader.stop(&mut self.server),
+            Role::Leading(leader) => {
+                leader.stop(&mut self.server);
+                self.failed_nominations =
+                    self.failed_nominations.saturating_add((!was_synced).into());
+            }
             role => unreachable!("{role:?} is no role to depart from"),
         }
         self.election.settle(None);
         self.failed_attempts = if was_synced { 0 } else { self.failed_attempts.saturating_add(1) };
         // A leader that answers votes but refuses links must not be redialled in a tight loop.
         let pause_ticks = self.failed_attempts.saturating_sub(FREE_ATTEMPTS).min(MAX_PAUSE_TICKS);
-        if departure == Departure::NoQuorum && self.failed_attempts >= FREE_ATTEMPTS {
-            let config = &self.server.config;
-            self.abstain_ticks = pause_ticks + ABSTENTION * config.ticks(config.peer_timeout);
-        }
         let (nominee, lost_leader) = match departure {
             Departure::HandOver(nominee) => (Some(nominee), None),
             Departure::LostLeader(leader, _) => (None, Some(leader)),
@@ -186,7 +180,7 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         self.role = Role::Between { nominee, pause_ticks, lost_leader };
         match departure {
             Departure::Fatal(fatal) => {
-                self.role = Role::Between { nominee, pause_ticks: u32::MAX, lost_leader };
+                self.role = Role::Halted;
                 self.server.actions.push_back(Action::Halt(fatal));
             }
             _ => self.server.report(Report::Departed(departure)),

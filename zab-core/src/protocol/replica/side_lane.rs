@@ -103,7 +103,11 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
             rank: (self.role != Role::Damaged && server.is_disk_prompt()).then(|| server.rank()),
             address: server.address_of(server.me().id).filter(|it| !it.is_wildcard()).cloned(),
             excused: server.record.excused.clone(),
-            is_established: matches!(&self.role, Role::Leading(leader) if leader.is_broadcasting()),
+            is_damaged: self.role == Role::Damaged,
+            cleared: match &self.role {
+                Role::Leading(leader) => leader.cleared(server),
+                _ => BTreeSet::new(),
+            },
             has_promised: server.record.accepted_epoch > Epoch(0),
         }
     }

@@ -1,0 +1,94 @@
+//! The seeded simulator itself, and the faults that it has found.
+//!
+//! A seed means another run once the simulator or the protocol changes. So each fault is also a
+//! story here, and a planted bug that the simulator must find again.
+
+use integration::sim::campaign::run;
+
+use crate::story::*;
+
+#[test]
+fn a_seed_replays_exactly() {
+    for seed in 0..6 {
+        assert_eq!(run(seed, false), run(seed, false), "seed {seed}");
+    }
+    assert_ne!(run(0, false), run(1, false));
+}
+
+#[test]
+fn the_seeds_that_have_found_faults_pass() {
+    let forgotten_address = [49, 125, 157, 205, 249, 277, 291, 417, 469];
+    let commit_hint_at_close = [2743, 15_609, 15_744];
+    let nominee_with_dead_links = [5243, 10_126, 13_624, 13_727, 129_325, 138_625];
+    for seed in [&forgotten_address[..], &commit_hint_at_close, &nominee_with_dead_links].concat() {
+        println!("seed {seed}");
+        run(seed, false);
+    }
+}
+
+#[test]
+fn a_leader_whose_line_was_removed_can_still_be_dialled() {
+    let mut ensemble = Ensemble::of(3);
+    let [leader, restarted, down] = ensemble.cast();
+    ensemble.crash(down, Ending::Kill);
+    ensemble.crash(restarted, Ending::PowerCut);
+    ensemble.config(restarted).roster.0.remove(&leader);
+    // Only the server that the other has forgotten holds this, so only it can lead.
+    ensemble.propose_at(leader, "last");
+    ensemble.await_logged(leader, "last");
+    ensemble.start(restarted);
+    ensemble.assert_all_delivered(["last"]);
+}
+
+#[test]
+fn a_server_that_stops_before_its_trunc_does_not_deliver_the_cut_tail() {
+    let mut ensemble = Ensemble::of(3);
+    let [deposed, ..] = ensemble.cast::<3>();
+    ensemble.isolate(deposed);
+    ensemble.propose_at(deposed, "orphan");
+    ensemble.await_logged(deposed, "orphan");
+    ensemble.crash(deposed, Ending::Kill);
+    ensemble.await_leader_other_than(deposed);
+    ensemble.commit("after");
+
+    ensemble.heal();
+    ensemble.stall_disk(deposed, |write| matches!(write, Some(Write::Truncate(_))));
+    ensemble.start(deposed);
+    ensemble.await_note(deposed, is!(Received(_, NewLeader(_))));
+    ensemble.terminate(deposed);
+    ensemble.run_until(|it| it.replica(deposed).is_none());
+    ensemble.mend_disk(deposed);
+    ensemble.start(deposed);
+    assert_eq!(ensemble.log_of(deposed), ["orphan"]);
+    ensemble.assert_all_delivered(["after"]);
+}
+
+#[test]
+fn the_best_candidates_give_way_if_only_their_votes_get_through() {
+    let mut ensemble = Ensemble::of(5);
+    ensemble.settle();
+    ensemble.power_off_all();
+    let best = [ServerId(4), ServerId(5)];
+    for from in best {
+        ensemble.servers().into_iter().for_each(|to| ensemble.hold(from, to, |_| true));
+    }
+    ensemble.start_all();
+    ensemble.await_note(ServerId(5), is!(Sent(_, NewEpoch { .. })));
+    assert!(!best.contains(&ensemble.await_leader()));
+}
+
+#[test]
+fn learners_that_reconnect_in_turn_do_not_keep_a_hopeless_nominee_going() {
+    let mut ensemble = Ensemble::of(3);
+    ensemble.settle();
+    ensemble.power_off_all();
+    let (a, b, nominee) = (ServerId(1), ServerId(2), ServerId(3));
+    ensemble.hold(nominee, a, |_| true);
+    ensemble.hold(nominee, b, |_| true);
+    ensemble.start(nominee);
+    ensemble.start(a);
+    ensemble.await_note(nominee, is!(Sent(_, NewEpoch { .. })));
+    ensemble.run_for(A_WHILE);
+    ensemble.start(b);
+    assert_ne!(ensemble.await_leader(), nominee);
+}
