@@ -5,20 +5,33 @@ use crate::story::*;
 #[test]
 fn zk_1419_vote_order() {
     let mut ensemble = Ensemble::of(3);
-    let (later_epoch, higher_id) = (ServerId(1), ServerId(3));
+    let [later_epoch, backer, higher_id] = [1, 2, 3].map(ServerId);
+    ensemble.settle();
+    ensemble.crash(backer, Ending::Kill);
     ensemble.commit("shared");
     ensemble.settle();
-    ensemble.crash(higher_id, Ending::Kill);
-    ensemble.renew_epoch();
+    // A nominee stores its epoch before any follower does.
+    ensemble.hand_over_to(later_epoch);
+    ensemble.await_note(later_epoch, is!(Sent(_, Diff)));
     ensemble.power_off_all();
     assert_eq!(ensemble.stored(later_epoch).last, ensemble.stored(higher_id).last);
     assert!(ensemble.record(later_epoch).current_epoch > ensemble.record(higher_id).current_epoch);
 
+    // The lagging backer lets the higher id stand first. Both hear the other, so they wait for it.
     ensemble.forget_notes();
-    ensemble.start(later_epoch);
-    ensemble.start(higher_id);
+    ensemble.cut(backer, later_epoch);
+    ensemble.cut(higher_id, later_epoch);
+    ensemble.cut(backer, higher_id);
+    ensemble.cut(higher_id, backer);
+    ensemble.start_all();
+    ensemble.run_for(A_MOMENT);
+    ensemble.heal_among(&[backer, higher_id]);
+    let backs = |note: &Note, candidate| matches!(note, Voted(_, _, Stance::Looking(Some(vote))) if vote.candidate == candidate);
+    ensemble.await_note(higher_id, |note| backs(note, higher_id));
+    ensemble.heal();
+
     assert_eq!(ensemble.await_leader(), later_epoch);
-    assert!(!ensemble.has_noted(higher_id, is!(Reported(Nominated(it)) if *it == higher_id)));
+    assert!(ensemble.has_noted(higher_id, |note| backs(note, later_epoch)));
 }
 
 #[test]
