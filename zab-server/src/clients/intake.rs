@@ -2,7 +2,8 @@
 //!
 //! Writes go to the leader at once, however many are in flight. A query is answered at once if
 //! nothing is ahead of it, and otherwise by the apply step, straight after the write ahead of it.
-//! So it sees all its session's earlier writes and none of the later ones.
+//! So it sees all its session's earlier writes and none of the later ones. A slow query instead
+//! waits here until nothing is ahead of it, and so holds back the later ones.
 
 use std::time::Duration;
 
@@ -132,6 +133,8 @@ impl Intake {
         if conversation.is_settled() {
             view.answer(conversation, xid, query);
             conversation.traffic.count_reply(Duration::ZERO);
+        } else if query.is_ok_and(|query| view.is_slow(query)) {
+            return Err(Wait::Turn);
         } else {
             let ahead = conversation.write_bytes();
             conversation.defer(

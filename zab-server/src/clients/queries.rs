@@ -13,6 +13,8 @@ use crate::wire::{
 const MAX_COPIED_VALUE_BYTES: usize = 4 << 10;
 /// Larger lists of children are shared between replies.
 const MAX_COPIED_LIST_BYTES: usize = 16 << 10;
+/// Larger ones are not left to the apply step to encode.
+const MAX_DEFERRED_LIST_BYTES: usize = 64 << 10;
 
 /// The tree and the watches, held so that reading a node and watching it is one step.
 pub struct View<'a, 'w> {
@@ -27,6 +29,13 @@ impl<'a> View<'a, '_> {
         if let Err(error) = query.and_then(|query| self.run(to, xid, query)) {
             reply::failure(to.outbox.tail(), xid, self.tree.last_zxid(), error);
         }
+    }
+
+    /// Whether answering takes so long that many such answers would hold up the node.
+    #[inline]
+    pub fn is_slow(&self, query: Query<'_>) -> bool {
+        matches!(query, Query::GetChildren { .. } | Query::GetAcl { .. })
+            && self.expected_bytes(query, 0) > MAX_DEFERRED_LIST_BYTES
     }
 
     /// About how large the reply will be after `write_bytes` of writes, beyond what any reply takes.

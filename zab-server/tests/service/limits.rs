@@ -171,3 +171,18 @@ fn the_window_counts_the_identities_that_each_write_carries() {
     client.send(vec![set("/", "", -1); 1_000]);
     assert_eq!(ensemble.service(0).stats().outstanding, 257);
 }
+
+#[test]
+fn a_long_list_behind_a_write_is_left_to_the_connection_and_keeps_its_place() {
+    let ensemble = Ensemble::new();
+    let mut client = ensemble.client(0);
+    client.ok(create("/q"));
+    client.ok(multi((0..2_000).map(|number| create(&format!("/q/{number}")))));
+    client.send([create("/q/before"), children("/q", false), create("/q/after")]);
+    assert_eq!(ensemble.service(0).stats().outstanding, 1);
+    ensemble.commit();
+    let [_, list] = client.replies().try_into().unwrap();
+    assert_eq!(list.names().last(), Some(&"before"));
+    ensemble.commit();
+    assert_eq!(client.summaries(), ["reply 5"]);
+}
