@@ -221,3 +221,14 @@ fn a_change_that_the_configuration_would_undo_is_refused() {
     let outcome = ensemble.call(leader, |replica| replica.reconfigure(voters([leader.0])));
     assert_eq!(outcome, Err(Refusal::RosterIsConfigured));
 }
+
+#[test]
+fn a_wildcard_address_never_enters_the_membership() {
+    let mut ensemble = Ensemble::of(3);
+    let [leader, other, _] = ensemble.cast();
+    let mut two = voters([leader.0, other.0]);
+    two.0.get_mut(&leader).unwrap().address.as_mut().unwrap().host = "0.0.0.0".into();
+    ensemble.call(leader, |replica| replica.reconfigure(two)).unwrap();
+    ensemble.run_until(|it| it.status(other).membership.current.0.len() == 2);
+    assert_eq!(ensemble.status(other).membership.member(leader).unwrap().address, None);
+}

@@ -83,7 +83,7 @@ impl<O: Send + 'static> Node<O> {
     /// machine knows them by [`Change::is_local`](crate::Change::is_local).
     ///
     /// This waits, first come first served, while too much that was submitted here is undelivered.
-    /// If the future is dropped, nothing was queued.
+    /// If the future is dropped, nothing was queued. The size limit is on the run as a whole.
     pub async fn submit(&self, requests: Requests) -> Result<(), RequestError> {
         self.0.inbox.submit(requests).await
     }

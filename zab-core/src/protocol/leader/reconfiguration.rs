@@ -79,7 +79,9 @@ fn ready_roster<M: StateMachine>(
     let mut roster = wanted.clone();
     for (&id, member) in &mut roster.0 {
         let known = current.0.get(&id);
-        member.address = member.address.take().or_else(|| known?.address.clone());
+        // A server's own line may say "listen everywhere", which nobody could dial.
+        let given = member.address.take().filter(|address| !address.is_wildcard());
+        member.address = given.or_else(|| known?.address.clone());
         member.incarnation = match (member.vote, present(id)) {
             (None, _) => None,
             (Some(_), Some(peer)) => Some(peer.incarnation),
@@ -110,8 +112,7 @@ fn edited_roster<M: StateMachine>(server: &ServerOf<M>) -> Option<Roster> {
     let agreed = lists.iter().map(|(_, list)| list).find(is_agreed)?;
     // A server that still runs with the old list needs the newcomers' addresses from somewhere.
     let with_address = |(&id, member): (_, &Member)| {
-        let address = server.address_of(id).filter(|address| !address.is_wildcard()).cloned();
-        (id, Member { address, ..member.clone() })
+        (id, Member { address: server.address_of(id).cloned(), ..member.clone() })
     };
     Some(agreed.0.iter().map(with_address).collect())
 }
