@@ -26,6 +26,7 @@ pub enum Fault {
     Rot,
     ResetLinks,
     StalledLink,
+    StalledLinks,
     Delay,
     Isolation,
     Partition,
@@ -43,9 +44,9 @@ use Fault::*;
 #[rustfmt::skip]
 pub const FAULTS: &[Fault] = &[
     Kill, PowerCut, PowerCutEverywhere, PowerCutWithinACall, PowerCutWithinACatchUp, Terminate,
-    Pause, IoError, FullDisk, SlowDisk, StalledDisk, Wipe, Rot, ResetLinks, StalledLink, Delay,
-    Isolation, Partition, OneWayCut, PartialPartition, ClockJump, HandOver, Reconfiguration,
-    BrokenClientConnection, StrandedClient,
+    Pause, IoError, FullDisk, SlowDisk, StalledDisk, Wipe, Rot, ResetLinks, StalledLink,
+    StalledLinks, Delay, Isolation, Partition, OneWayCut, PartialPartition, ClockJump, HandOver,
+    Reconfiguration, BrokenClientConnection, StrandedClient,
 ];
 
 pub enum Repair {
@@ -133,6 +134,11 @@ impl Run {
                 let (from, to) = if rng.bool() { (server, other) } else { (other, server) };
                 world.hold(from, to, |_| true);
                 Repair::HealAmong(vec![server, other])
+            }
+            // As when a firewall lets votes through, but not links.
+            StalledLinks => {
+                everyone.iter().for_each(|peer| world.hold(server, *peer, |_| true));
+                Repair::HealAmong(everyone)
             }
             Delay => {
                 world.network.latency = Duration::from_millis(rng.u64(20..400));

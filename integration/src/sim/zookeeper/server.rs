@@ -42,6 +42,8 @@ struct Task {
     /// When it first ran, and when it last had input.
     opened: Option<Duration>,
     last_input: Duration,
+    /// Ticks of the liveness timer since the handshake's answer or the last confirmation.
+    unconfirmed_ticks: u32,
     /// The session that the handshake's answer named.
     session: Option<SessionId>,
     /// That session's state then, and how many snapshots had been installed.
@@ -99,6 +101,7 @@ impl Server {
             barrier: None,
             opened: None,
             last_input: Duration::ZERO,
+            unconfirmed_ticks: 0,
             session: None,
             standing: None,
         });
@@ -113,11 +116,15 @@ impl Server {
         self.service.set_serving(port.is_serving);
         if let Some((_, made)) = self.report.take_if(|(id, _)| *id <= port.confirmed_barrier) {
             self.confirmed = made;
+            self.tasks.values_mut().for_each(|task| task.unconfirmed_ticks = 0);
             self.liveness.confirm();
         }
         // After a pause, either the timer or the sockets may come first.
         if port.now >= self.next_liveness_tick && wires.rng.u8(..4) > 0 {
             self.next_liveness_tick = port.now + self.liveness.interval();
+            self.tasks
+                .values_mut()
+                .for_each(|task| task.count_unconfirmed(self.liveness.interval()));
             if let Some(note) = self.liveness.tick() {
                 self.report = Some((port.barrier(note), port.now));
             }
@@ -162,6 +169,16 @@ impl Server {
 }
 
 impl Task {
+    fn count_unconfirmed(&mut self, tick: Duration) {
+        let Some((session, _)) = self.standing else { return };
+        assert!(
+            tick * self.unconfirmed_ticks
+                <= Duration::from_millis(session.timeout_ms.into()) / 3 + tick,
+            "a connection outlives a third of its timeout with no word from a leader"
+        );
+        self.unconfirmed_ticks += 1;
+    }
+
     /// Whether a connection whose session has neither moved nor ended may be closed.
     fn is_overdue(&self, now: Duration, confirmed: Duration) -> bool {
         let timeout_ms = self.standing.map_or(0, |(session, _)| session.timeout_ms);
