@@ -28,8 +28,8 @@ pub struct FileLog {
 impl FileLog {
     /// Opens or creates the log in `dir`, checks all of it, and cuts off a torn tail. Blocks.
     ///
-    /// A damaged log opens too, untouched, so that it can be replaced. Until then every other
-    /// call reports the damage.
+    /// A damaged log opens too, untouched, so that it can be compacted past the damage or
+    /// replaced. Until then it gives only its record, and every other call reports the damage.
     pub fn open(dir: impl AsRef<Path>) -> Result<Self, StorageError> {
         let dir = dir.as_ref();
         let seed = getrandom::u64().map_err(|cause| {
@@ -54,12 +54,40 @@ impl FileLog {
     fn thread(&self) -> Result<Arc<LogThread>, StorageError> {
         self.thread.lock().clone()
     }
+
+    /// Lets go of the directory, and carries on with whatever `open` makes of it.
+    async fn reopen(
+        &self,
+        open: impl FnOnce(Arc<dyn Disk>, &Path, LogOptions) -> Result<Log, StorageError>
+        + Send
+        + 'static,
+    ) -> Result<(), StorageError> {
+        let old = std::mem::replace(&mut *self.thread.lock(), Err(StorageError::Closed));
+        let (disk, dir, options) = (self.disk.clone(), self.dir.clone(), self.options);
+        let new = blocking(move || {
+            drop(old);
+            LogThread::start(open(disk, &dir, options)?, &dir).map(Arc::new)
+        });
+        let new = new.await;
+        *self.thread.lock() = new.clone();
+        new.map(drop)
+    }
 }
 
 #[async_trait]
 impl LogStore for FileLog {
     async fn state(&self) -> Result<LogState, StorageError> {
         self.thread()?.reader().state()
+    }
+
+    async fn record(&self) -> Result<Option<Record>, StorageError> {
+        match self.thread() {
+            Err(StorageError::Damaged { .. }) => {
+                let (disk, dir) = (self.disk.clone(), self.dir.clone());
+                blocking(move || Log::record_in(disk, &dir)).await
+            }
+            thread => Ok(thread?.reader().state()?.record),
+        }
     }
 
     async fn append(&self, batch: Batch, committed: Zxid) -> Result<(), StorageError> {
@@ -80,7 +108,13 @@ impl LogStore for FileLog {
     }
 
     async fn compact(&self, through: Zxid) -> Result<(), StorageError> {
-        self.thread()?.change(move |log| log.compact(through)).await
+        match self.thread() {
+            Err(StorageError::Damaged { .. }) => {
+                self.reopen(move |disk, dir, options| Log::salvage(disk, dir, options, through))
+                    .await
+            }
+            thread => thread?.change(move |log| log.compact(through)).await,
+        }
     }
 
     async fn reset(&self, base: Zxid) -> Result<(), StorageError> {
@@ -96,15 +130,7 @@ impl LogStore for FileLog {
             Ok(_) | Err(StorageError::Damaged { .. }) => {}
             Err(failure) => return Err(failure),
         }
-        let old = std::mem::replace(&mut *self.thread.lock(), Err(StorageError::Closed));
-        let (disk, dir, options) = (self.disk.clone(), self.dir.clone(), self.options);
-        let new = blocking(move || {
-            drop(old);
-            LogThread::start(Log::replace(disk, &dir, options, record, base)?, &dir).map(Arc::new)
-        });
-        let new = new.await;
-        *self.thread.lock() = new.clone();
-        new.map(drop)
+        self.reopen(move |disk, dir, options| Log::replace(disk, dir, options, record, base)).await
     }
 
     async fn close(&self, committed: Zxid) -> Result<(), StorageError> {

@@ -62,6 +62,15 @@ impl LogStore for Stores {
         self.stored()
     }
 
+    async fn record(&self) -> Result<Option<Record>> {
+        match self.stored() {
+            Err(StorageError::Damaged { .. }) => {
+                Log::record_in(Arc::new(self.disk.clone()), Path::new(DIR))
+            }
+            state => Ok(state?.record),
+        }
+    }
+
     async fn append(&self, batch: Batch, committed: Zxid) -> Result<()> {
         self.with_log(|log| log.write(&[batch], committed))
     }
@@ -80,6 +89,10 @@ impl LogStore for Stores {
     }
 
     async fn compact(&self, through: Zxid) -> Result<()> {
+        if let Err(StorageError::Damaged { .. }) = self.stored() {
+            let disk = Arc::new(self.disk.clone());
+            *self.log.lock() = Log::salvage(disk, Path::new(DIR), self.options, through);
+        }
         self.change(|log| log.compact(through))
     }
 

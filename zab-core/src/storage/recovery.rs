@@ -59,7 +59,7 @@ impl Storage {
         config: &Config,
         entropy: Entropy,
     ) -> Result<Opened<S>, NodeError> {
-        let (log, mut held) = (self.log.state().await?, self.snapshots.list().await?);
+        let (log, mut held) = (self.salvaged_log::<S>(config).await?, self.snapshots.list().await?);
         let record = match stored_record(&log, &held, config)? {
             Some(record) => record.with_addresses(&config.roster),
             None => entropy.blank_record(config),
@@ -86,6 +86,26 @@ impl Storage {
             return Err(first_damage.unwrap_or(NodeError::SnapshotMissing(log.base)));
         }
         Ok(Opened { log, record, image: None, older_snapshots: held })
+    }
+
+    /// What the log holds, after dropping any damage that the newest sound snapshot covers.
+    async fn salvaged_log<S: Snapshot>(&self, config: &Config) -> Result<LogState, StorageError> {
+        let damage = match self.log.state().await {
+            Err(damage @ StorageError::Damaged { .. }) => damage,
+            state => return state,
+        };
+        let record = self.log.record().await?.filter(|record| record.owner.id == config.id);
+        let Some(cluster) = record.map(|record| record.cluster()) else { return Err(damage) };
+        for zxid in self.snapshots.list().await?.into_iter().rev() {
+            if self.snapshots.verify(zxid).await.is_ok()
+                && self.load::<S>(zxid, cluster).await.is_ok()
+            {
+                self.log.compact(zxid).await?;
+                tracing::warn!("{damage}; snapshot {zxid} covers that part, so nothing is lost");
+                return self.log.state().await;
+            }
+        }
+        Err(damage)
     }
 
     async fn replay<M: StateMachine>(
@@ -149,7 +169,7 @@ impl Storage {
         entropy: Entropy,
         machine: M,
     ) -> Result<(), NodeError> {
-        let log = self.log.state().await?;
+        let log = self.salvaged_log::<M::Snapshot>(&config).await?;
         let Some(Record { founding: Some(_), accepted_epoch, .. }) = log.record else {
             return Err(NodeError::NothingStored);
         };

@@ -20,6 +20,11 @@ pub trait LogStore: Send + Sync + 'static {
     /// What the store holds durably.
     async fn state(&self) -> Result<LogState, StorageError>;
 
+    /// The record alone. A store that reports damage gives it too, if it can vouch for it.
+    async fn record(&self) -> Result<Option<Record>, StorageError> {
+        Ok(self.state().await?.record)
+    }
+
     /// Queues a batch that continues the log, and returns without waiting for the disk.
     ///
     /// Queued batches become durable in order, with no further call and as many to a sync as are
@@ -42,6 +47,10 @@ pub trait LogStore: Send + Sync + 'static {
     async fn truncate(&self, last: Zxid) -> Result<(), StorageError>;
 
     /// Lets the store drop batches up to `through`, which ends a durable batch. It may keep some.
+    ///
+    /// On a store that reports damage this runs alone, and ends the damage if the record is intact
+    /// and the log is provably whole from `through` to its durable end. Otherwise it changes
+    /// nothing and reports the damage again.
     async fn compact(&self, through: Zxid) -> Result<(), StorageError>;
 
     /// Atomically and durably replaces the log with an empty one that continues from `base`.
@@ -51,7 +60,7 @@ pub trait LogStore: Send + Sync + 'static {
     async fn save_record(&self, record: Record) -> Result<(), StorageError>;
 
     /// Atomically and durably replaces everything: the record, and the log with an empty one that
-    /// continues from `base`. This alone works on a store that reports damage, and ends it.
+    /// continues from `base`. This ends any damage that the store reports.
     async fn replace(&self, record: Record, base: Zxid) -> Result<(), StorageError>;
 
     /// Makes queued batches and a last commit hint durable, and releases the storage.

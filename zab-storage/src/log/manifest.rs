@@ -85,6 +85,14 @@ impl Manifest {
         LogState { record: self.record.clone(), base, last: self.last(), committed }
     }
 
+    /// Moves the base up, and drops the finished segments that hold nothing above it.
+    pub fn drop_through(&mut self, base: Zxid) {
+        self.base = base;
+        let finished = &self.segments[..self.segments.len().saturating_sub(1)];
+        let covered = finished.partition_point(|segment| segment.last <= base);
+        self.segments.drain(..covered);
+    }
+
     pub fn active_mut(&mut self) -> &mut Segment {
         self.segments.last_mut().expect("an open log has a segment")
     }

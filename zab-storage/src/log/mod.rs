@@ -29,6 +29,8 @@ pub use reader::LogReader;
 use recovery::Recovered;
 use segment_writer::SegmentWriter;
 
+const LOCK_NAME: &str = "log.lock";
+
 /// A frame is read whole, so one that holds several batches stays below this.
 const FRAME_BODY_BYTES: usize = 128 << 10;
 
@@ -62,7 +64,26 @@ impl Log {
         dir: &Path,
         options: LogOptions,
     ) -> Result<Self, StorageError> {
-        Self::start(disk, dir, options, recovery::recover)
+        Self::salvage(disk, dir, options, Zxid::ZERO)
+    }
+
+    /// Opens the log and durably drops every batch up to `through`, with any damage among them.
+    /// Changes nothing unless the rest is provably whole.
+    pub fn salvage(
+        disk: Arc<dyn Disk>,
+        dir: &Path,
+        options: LogOptions,
+        through: Zxid,
+    ) -> Result<Self, StorageError> {
+        Self::start(disk, dir, options, |dir, has_segments| {
+            recovery::recover(dir, has_segments, through)
+        })
+    }
+
+    /// The record of a log that is not open, whatever state its segments are in.
+    pub fn record_in(disk: Arc<dyn Disk>, dir: &Path) -> Result<Option<Record>, StorageError> {
+        let (dir, _lock) = Directory::lock(disk, dir, LOCK_NAME)?;
+        Ok(Manifest::load(&dir)?.and_then(|manifest| manifest.record))
     }
 
     /// Atomically and durably puts an empty log in the place of whatever `dir` holds.
@@ -83,7 +104,7 @@ impl Log {
         options: LogOptions,
         recover: impl FnOnce(&Directory, bool) -> Result<Recovered, StorageError>,
     ) -> Result<Self, StorageError> {
-        let (dir, _lock) = Directory::lock(disk, dir, "log.lock")?;
+        let (dir, _lock) = Directory::lock(disk, dir, LOCK_NAME)?;
         let mut files: Vec<u64> =
             dir.list()?.iter().filter_map(|name| segment::number_in(name)).collect();
         let Recovered { manifest, unsealed } = recover(&dir, !files.is_empty())?;
@@ -185,10 +206,7 @@ impl Log {
             return Ok(());
         }
         self.locate(&manifest, through)?;
-        manifest.base = through;
-        let finished = &manifest.segments[..manifest.segments.len() - 1];
-        let covered = finished.partition_point(|segment| segment.last <= through);
-        manifest.segments.drain(..covered);
+        manifest.drop_through(through);
         self.switch_to(manifest)
     }
 

@@ -94,6 +94,11 @@ impl Segment {
         }
     }
 
+    /// Keeps every read away from the frames before `offset`, which are below the log's base.
+    pub fn start_at(&mut self, offset: u64) {
+        self.index = Arc::new(vec![(Zxid::ZERO, offset)]);
+    }
+
     /// The offset of a frame at or shortly before the first batch that ends at or above `zxid`.
     pub fn seek(&self, zxid: Zxid) -> u64 {
         let earlier = self.index.partition_point(|&(prev, _)| prev < zxid);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
-use zab_core::{Batch, ClusterId, FormatError, StorageError};
+use zab_core::{Batch, ClusterId, FormatError, StorageError, Zxid};
 
 use super::block_buffer::BlockBuffer;
 use super::frame::{self, FrameHeader};
@@ -95,6 +95,16 @@ impl SegmentReader {
             }),
             Err(_) => Ok(None),
         }
+    }
+
+    /// The offset of the first intact frame from `offset` on, and the zxid just before that frame.
+    pub fn next_intact(&mut self, offset: u64) -> Result<Option<(u64, Zxid)>, StorageError> {
+        for offset in (offset..self.limit).step_by(SECTOR_BYTES) {
+            if let Some(frame) = self.frame(offset)? {
+                return Ok(Some((offset, frame.batches[0].prev())));
+            }
+        }
+        Ok(None)
     }
 
     /// The highest seal in any frame header from `offset` on, whatever lies between them.

@@ -1,12 +1,13 @@
 //! Damage to durable data is reported, and never passes for a shorter log.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use zab_core::{Batch, BatchBuilder, StorageError, Zxid};
 use zab_storage::disk::{Access, Caching, Disk, File, SimulatedDisk};
 use zab_storage::log::Log;
 
-use crate::samples::{DIR, batches, open_log, read_all, record};
+use crate::samples::{DIR, OPTIONS, batches, open_log, read_all, record};
 
 const MANIFEST: &str = "/zab/manifest";
 
@@ -41,11 +42,13 @@ fn contents(disk: &SimulatedDisk, path: impl AsRef<Path>) -> Vec<u8> {
     bytes
 }
 
-/// Where the sector that holds the start of `batch` lies in the last segment.
+/// Where the sector that holds the start of `batch` lies.
 fn frame_of(disk: &SimulatedDisk, batch: &Batch) -> (PathBuf, u64) {
-    let path = segments(disk).pop().unwrap();
-    let found = contents(disk, &path).windows(26).position(|bytes| bytes == &batch.bytes()[..26]);
-    (path, found.unwrap() as u64 / 512 * 512)
+    let find_in = |path| {
+        let found = contents(disk, &path).windows(26).position(|it| it == &batch.bytes()[..26])?;
+        Some((path, found as u64 / 512 * 512))
+    };
+    segments(disk).into_iter().rev().find_map(find_in).unwrap()
 }
 
 /// The reason why opening the log reports `expected` as damaged.
@@ -75,6 +78,123 @@ fn rot_anywhere_in_a_sealed_log_is_reported_or_harmless() {
                 Err(_) => drop(damage_in(&disk, &path)),
             }
         }
+    }
+}
+
+fn files(disk: &SimulatedDisk) -> Vec<(Vec<u8>, String)> {
+    let names = disk.list(Path::new(DIR)).unwrap().into_iter();
+    names.map(|name| (contents(disk, Path::new(DIR).join(&name)), name)).collect()
+}
+
+/// Whether salvaging succeeds. It must give exactly `rest`, for good, or else touch nothing.
+#[track_caller]
+fn salvages(disk: &SimulatedDisk, through: Zxid, rest: &[Batch]) -> bool {
+    let before = files(disk);
+    match Log::salvage(Arc::new(disk.clone()), Path::new(DIR), OPTIONS, through) {
+        Ok(mut log) => {
+            assert_eq!(read_all(&log).unwrap(), rest);
+            log.take_garbage().delete().unwrap();
+            disk.lose_power();
+            let log = open_log(disk).unwrap();
+            let state = log.reader().state().unwrap();
+            assert_eq!((state.record, state.base), (Some(record(1, 1)), through));
+            assert_eq!(read_all(&log).unwrap(), rest);
+            true
+        }
+        Err(error) => {
+            assert!(matches!(error, StorageError::Damaged { .. }), "{error}");
+            assert!(files(disk) == before, "a refused log was changed");
+            false
+        }
+    }
+}
+
+#[test]
+fn salvage_after_rot_anywhere_gives_all_the_rest_or_touches_nothing() {
+    let (intact, _, written) = sample(1);
+    for path in segments(&intact).into_iter().chain([MANIFEST.into()]) {
+        // Every sector, in its header and in its body.
+        let size = contents(&intact, &path).len() as u64;
+        for offset in (0..size).filter(|offset| [9, 45].contains(&(offset % 512))) {
+            for covered in 1..=written.len() {
+                let (disk, log, _) = sample(1);
+                log.close(Zxid::ZERO).unwrap();
+                disk.rot(&path, offset).unwrap();
+                salvages(&disk, written[covered - 1].last(), &written[covered..]);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_rotten_frame_is_dropped_just_when_it_is_covered() {
+    for (is_closed, rotten) in [true, false].into_iter().flat_map(|it| (0..5).map(move |n| (it, n)))
+    {
+        for covered in 0..6 {
+            let (disk, log, written) = sample(1);
+            if is_closed {
+                log.close(Zxid::ZERO).unwrap()
+            } else {
+                drop(log)
+            }
+            let (path, offset) = frame_of(&disk, &written[rotten]);
+            disk.rot(&path, offset + 45).unwrap();
+            damage_in(&disk, path);
+            let is_salvaged = salvages(&disk, written[covered].last(), &written[covered + 1..]);
+            assert_eq!(is_salvaged, rotten <= covered, "batch {rotten}, covered to {covered}");
+        }
+    }
+}
+
+#[test]
+fn rot_below_the_base_is_harmless() {
+    for base in 0..6 {
+        let (disk, mut log, written) = sample(1);
+        log.compact(written[base].last()).unwrap();
+        drop(log);
+        let (path, offset) = frame_of(&disk, &written[base]);
+        disk.rot(&path, offset + 45).unwrap();
+        assert_eq!(read_all(&open_log(&disk).unwrap()).unwrap(), written[base + 1..]);
+    }
+}
+
+#[test]
+fn covered_damage_that_may_have_taken_the_tail_stays_damage() {
+    let (disk, mut log, written) = sample(1);
+    log.seal().unwrap();
+    let tail = batches(written[5].last(), 2, [10]);
+    log.write(&tail, Zxid::ZERO).unwrap();
+    log.sync().unwrap();
+    drop(log);
+    let ((path, start), (_, end)) = (frame_of(&disk, &written[5]), frame_of(&disk, &tail[0]));
+    overwrite(&disk, path).write_at(&vec![0; (end + 512 - start) as usize], start).unwrap();
+    assert!(!salvages(&disk, written[5].last(), &tail));
+}
+
+#[test]
+fn a_zxid_that_ends_no_batch_of_the_log_covers_nothing() {
+    let (disk, _, written) = sample(1);
+    let (path, offset) = frame_of(&disk, &written[0]);
+    disk.rot(&path, offset + 45).unwrap();
+    for through in [Zxid::new(1, 7), Zxid::new(2, 2)] {
+        assert!(!salvages(&disk, through, &[]));
+    }
+}
+
+#[test]
+fn a_salvage_that_is_cut_short_can_be_repeated() {
+    for operations in 0.. {
+        let (disk, _, written) = sample(1);
+        let (path, offset) = frame_of(&disk, &written[3]);
+        disk.rot(&path, offset + 45).unwrap();
+        disk.fail_after(Some(operations));
+        let through = written[3].last();
+        if Log::salvage(Arc::new(disk.clone()), Path::new(DIR), OPTIONS, through).is_ok() {
+            return;
+        }
+        assert!(!disk.is_failure_pending());
+        disk.lose_power();
+        assert!(salvages(&disk, through, &written[4..]));
     }
 }
 
