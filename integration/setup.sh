@@ -32,6 +32,11 @@ need_zookeeper() {
     [[ -x /usr/share/zookeeper/bin/zkCli.sh ]] || apt_install zookeeper
 }
 
+# Tests make a server's syncs fail with it.
+need_strace() {
+    command -v strace >/dev/null || apt_install strace
+}
+
 # Puts a Python with the pinned packages first on PATH.
 need_python() {
     local venv=$target/venv requirements=integration/requirements.txt

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Every check and every test, including those that need Java or Python.
+# Every check and every test, including those that need Java, Python or strace.
 
 # shellcheck source=integration/setup.sh
 source "$(dirname "$0")/setup.sh"
 need_linker
 need_zookeeper
+need_strace
 need_python
 
 set -x

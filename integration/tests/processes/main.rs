@@ -14,4 +14,5 @@ mod resizing;
 mod sessions;
 mod start_up;
 mod support;
+mod syncing;
 mod topologies;

@@ -4,5 +4,6 @@ mod contract;
 mod file_stores;
 mod log_crashes;
 mod log_damage;
+mod log_syncs;
 mod samples;
 mod snapshot_faults;
