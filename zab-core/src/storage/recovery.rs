@@ -36,7 +36,7 @@ impl Storage {
     ///
     /// A server that has lost part of it has forgotten acknowledgements and promises, so it must
     /// not carry on from what is left. If the other servers can form a quorum, it starts as a new,
-    /// blank incarnation, and leaves its files alone until they have a leader to copy.
+    /// blank incarnation, and leaves its files alone until a leader clears it.
     pub async fn recover<M: StateMachine>(
         &self,
         config: Config,
@@ -77,6 +77,11 @@ impl Storage {
                     Err(damage @ StorageError::Damaged { .. }) => {
                         tracing::warn!("{damage}; looking for an older starting point");
                         first_damage.get_or_insert(damage.into());
+                    }
+                    // An install that was cut short before its check. Nobody was told of it.
+                    _ if zxid > log.last && matches!(error, NodeError::Snapshot { .. }) => {
+                        tracing::warn!("{error}; keeping the history that it was to replace");
+                        self.snapshots.remove(zxid).await?;
                     }
                     _ => return Err(error),
                 },

@@ -49,7 +49,7 @@ async fn own_address(
         return Ok(Some(line.address.clone()));
     }
     // Damage is for the node to report.
-    let record = log.state().await.ok().and_then(|state| state.record);
+    let record = log.record().await.ok().flatten();
     let remembered =
         record.filter(|it| it.founding.is_some()).and_then(|mut it| it.addresses.remove(&id));
     if remembered.is_none() && ensemble.omits_this_server() {

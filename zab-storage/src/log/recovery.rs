@@ -31,7 +31,9 @@ pub(super) fn recover(
     };
     let (cluster, stored_base) = (manifest.cluster(), manifest.base);
     let mut scan = Scan { base: stored_base.max(covered), has_met_base: covered <= stored_base };
-    manifest.drop_through(scan.base);
+    if !manifest.segments.is_empty() {
+        manifest.drop_through(scan.base);
+    }
     let Some((active, finished)) = manifest.segments.split_last_mut() else {
         // A manifest is durable before any segment, so its absence beside one is always a loss.
         manifest.save(dir)?;
