@@ -7,9 +7,8 @@ import re
 import shutil
 import subprocess
 import sys
-from pathlib import Path
-
 import tomllib
+from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 WORKSPACE = HERE.parent.parent
@@ -30,13 +29,17 @@ Bugs = dict[str, list[dict[str, str]]]
 
 def planted_sources(bugs: Bugs) -> dict[str, str]:
     """The text of each file that holds a bug."""
-    sources = {"zab-core/src/lib.rs": (WORKSPACE / "zab-core/src/lib.rs").read_text() + SWITCH}
+    sources = {
+        "zab-core/src/lib.rs": (WORKSPACE / "zab-core/src/lib.rs").read_text() + SWITCH
+    }
     for name, edits in bugs.items():
         for edit in edits:
             file, find = edit["file"], edit["find"]
             text = sources.get(file) or (WORKSPACE / file).read_text()
             if text.count(find) != 1:
-                sys.exit(f"{name}: {file} holds {find!r} {text.count(find)} times, not once")
+                sys.exit(
+                    f"{name}: {file} holds {find!r} {text.count(find)} times, not once"
+                )
             core = "crate" if file.startswith("zab-core/") else "zab_core"
             plant = edit["plant"].replace("BUG", f'{core}::planted("{name}")')
             sources[file] = text.replace(find, plant.replace("{}", find))
@@ -71,8 +74,12 @@ def hunt(simulator: Path, bug: str, seeds: int) -> tuple[int, str] | None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("bugs", nargs="*", help="by default, all of them")
-    parser.add_argument("--seeds", type=int, default=20_000, help="the most to try for each bug")
-    parser.add_argument("--check", action="store_true", help="only check that all can be planted")
+    parser.add_argument(
+        "--seeds", type=int, default=20_000, help="the most to try for each bug"
+    )
+    parser.add_argument(
+        "--check", action="store_true", help="only check that all can be planted"
+    )
     options = parser.parse_args()
 
     bugs: Bugs = tomllib.loads((HERE / "bugs.toml").read_text())
