@@ -40,6 +40,8 @@ struct Proposal {
     batch: Batch,
     /// In force once the batch is appended.
     membership: Arc<Membership>,
+    /// The entry that brought that membership in, unless it is the first.
+    membership_entry: Option<Zxid>,
 }
 
 impl Checker {

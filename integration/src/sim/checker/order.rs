@@ -40,17 +40,18 @@ impl Checker {
         let expected = before.map_or(self.starts[&last.epoch], |(zxid, _)| *zxid);
         assert_eq!(batch.prev(), expected, "local primary order: server {server} forks its epoch");
         let mut membership = self.membership_at(expected).expect("a leader has a cluster");
+        let mut membership_entry = self.proposed.get(&expected).and_then(|it| it.membership_entry);
         if let Some(new) = batch.membership() {
             // Only then does a quorum of each membership overlap with any of the one before it.
             let continues = match &new.next {
                 Some(_) => membership.next.is_none() && new.current == membership.current,
                 None => membership.next.as_ref() == Some(&new.current),
             };
-            let is_chosen = self.membership_at(self.chosen).is_some_and(|it| it == membership);
+            let is_chosen = membership_entry.is_none_or(|zxid| self.delivered.contains(&zxid));
             assert!(continues && is_chosen, "server {server} skips a step of a joint change");
-            membership = Arc::new(new.clone());
+            (membership, membership_entry) = (Arc::new(new.clone()), Some(last));
         }
-        self.proposed.insert(last, Proposal { batch: batch.clone(), membership });
+        self.proposed.insert(last, Proposal { batch: batch.clone(), membership, membership_entry });
     }
 
     pub fn check_establishment(&mut self, server: ServerId, epoch: Epoch, delivered: Zxid) {
