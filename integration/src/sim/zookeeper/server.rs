@@ -42,6 +42,9 @@ struct Task {
     /// When it first ran, and when it last had input.
     opened: Option<Duration>,
     last_input: Duration,
+    /// `last_input` as of the report in flight, and as of the last confirmed one.
+    reported_input: Duration,
+    confirmed_input: Duration,
     /// Ticks of the liveness timer since the handshake's answer or the last confirmation.
     unconfirmed_ticks: u32,
     /// The session that the handshake's answer named.
@@ -101,6 +104,8 @@ impl Server {
             barrier: None,
             opened: None,
             last_input: Duration::ZERO,
+            reported_input: Duration::ZERO,
+            confirmed_input: Duration::ZERO,
             unconfirmed_ticks: 0,
             session: None,
             standing: None,
@@ -116,7 +121,9 @@ impl Server {
         self.service.set_serving(port.is_serving);
         if let Some((_, made)) = self.report.take_if(|(id, _)| *id <= port.confirmed_barrier) {
             self.confirmed = made;
-            self.tasks.values_mut().for_each(|task| task.unconfirmed_ticks = 0);
+            for task in self.tasks.values_mut() {
+                (task.unconfirmed_ticks, task.confirmed_input) = (0, task.reported_input);
+            }
             self.liveness.confirm();
         }
         // After a pause, either the timer or the sockets may come first.
@@ -127,6 +134,7 @@ impl Server {
                 .for_each(|task| task.count_unconfirmed(self.liveness.interval()));
             if let Some(note) = self.liveness.tick() {
                 self.report = Some((port.barrier(note), port.now));
+                self.tasks.values_mut().for_each(|task| task.reported_input = task.last_input);
             }
         }
         self.tasks.retain(|&socket, task| {
@@ -184,7 +192,9 @@ impl Task {
         let timeout_ms = self.standing.map_or(0, |(session, _)| session.timeout_ms);
         let timeout = Duration::from_millis(timeout_ms.into());
         let unconfirmed = now - confirmed.max(self.opened.unwrap_or_default());
-        self.has_ended || now - self.last_input >= timeout || unconfirmed >= timeout / 3
+        // The leader may expire a session of which it has had no news for its timeout.
+        let unreported = now - self.confirmed_input.max(self.opened.unwrap_or_default());
+        self.has_ended || unreported >= timeout || unconfirmed >= timeout / 3
     }
 
     /// Returns whether it did anything.

@@ -171,7 +171,13 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         self.election.settle(None);
         self.failed_attempts = if was_synced { 0 } else { self.failed_attempts.saturating_add(1) };
         // A leader that answers votes but refuses links must not be redialled in a tight loop.
-        let pause_ticks = self.failed_attempts.saturating_sub(FREE_ATTEMPTS).min(MAX_PAUSE_TICKS);
+        let mut pause_ticks =
+            self.failed_attempts.saturating_sub(FREE_ATTEMPTS).min(MAX_PAUSE_TICKS);
+        // Its backers notice one by one. The first must not elect it again before the last votes.
+        if departure == Departure::NoQuorum && self.failed_nominations > FREE_ATTEMPTS {
+            let config = &self.server.config;
+            pause_ticks += config.ticks(config.peer_timeout) + MAX_PAUSE_TICKS;
+        }
         let (nominee, lost_leader) = match departure {
             Departure::HandOver(nominee) => (Some(nominee), None),
             Departure::LostLeader(leader, _) => (None, Some(leader)),
