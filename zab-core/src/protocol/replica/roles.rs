@@ -5,6 +5,8 @@
 //!    `----------------------^  (after a hand-over)
 //! ```
 
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
 use super::{Replica, Role};
 use crate::protocol::follower::Follower;
 use crate::protocol::founding::{self, Verdict};
@@ -171,8 +173,10 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         self.election.settle(None);
         self.failed_attempts = if was_synced { 0 } else { self.failed_attempts.saturating_add(1) };
         // A leader that answers votes but refuses links must not be redialled in a tight loop.
-        let mut pause_ticks =
-            self.failed_attempts.saturating_sub(FREE_ATTEMPTS).min(MAX_PAUSE_TICKS);
+        // Equal pauses could keep a nominee and its backers out of step for ever, hence the jitter.
+        let longest = self.failed_attempts.saturating_sub(FREE_ATTEMPTS).min(MAX_PAUSE_TICKS);
+        let jitter = xxh3_64_with_seed(&self.failed_attempts.to_le_bytes(), self.server.me().id.0);
+        let mut pause_ticks = longest.min(1) + jitter as u32 % longest.max(1);
         // Its backers notice one by one. The first must not elect it again before the last votes.
         if departure == Departure::NoQuorum && self.failed_nominations > FREE_ATTEMPTS {
             let config = &self.server.config;
