@@ -184,7 +184,7 @@ fn take_frames(
     let conversation = &mut *conversation.lock();
     let now = if inbox.bytes().is_empty() { conversation.since } else { shared.environment.now() };
     let is_vouched_for = conversation.is_vouched_for(now, shared.settings.peer_timeout);
-    let mut pass = Pass { shared, conversation, view, now, is_vouched_for };
+    let mut pass = Pass { shared, conversation, view, now, is_vouched_for, has_searched: false };
     let mut taken = 0;
     let wait = loop {
         let payload = match first_frame(&inbox.bytes()[taken..], shared.settings.max_frame_bytes) {

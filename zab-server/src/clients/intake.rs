@@ -59,6 +59,8 @@ pub struct Pass<'a, 'v, 'w> {
     pub now: Duration,
     /// Whether the leader has heard of the session lately enough for it to be answered.
     pub is_vouched_for: bool,
+    /// Whether a long search has been answered. The tree is unlocked before the next.
+    pub has_searched: bool,
 }
 
 impl Intake {
@@ -70,7 +72,7 @@ impl Intake {
         payload: &[u8],
         position: u64,
     ) -> Result<(), Wait> {
-        let Pass { shared, conversation, view, now, is_vouched_for } = pass;
+        let Pass { shared, conversation, view, now, is_vouched_for, has_searched } = pass;
         let (session, attachment) = match conversation.phase {
             Phase::Attached { session, attachment, .. } if !self.closing => (session, attachment),
             Phase::Greeting => return self.greet(shared, conversation, payload, *now),
@@ -118,6 +120,8 @@ impl Intake {
                 authenticate(shared, conversation, xid, scheme, credential);
                 return Ok(());
             }
+            Ok(Request::Sasl { .. }) => Err(ErrorCode::UNIMPLEMENTED),
+            Ok(Request::Reconfig(_)) => Err(ErrorCode::UNIMPLEMENTED),
             Ok(Request::Unknown) => {
                 let error = ErrorCode::UNIMPLEMENTED;
                 reply::failure(conversation.outbox.tail(), xid, reply::NO_ZXID, error);
@@ -130,16 +134,21 @@ impl Intake {
             }
         };
         let view = view.as_mut().ok_or(Wait::Tree)?;
+        if query.is_ok_and(|query| view.is_long_search(session, query))
+            && std::mem::replace(has_searched, true)
+        {
+            return Err(Wait::Turn);
+        }
         if conversation.is_settled() {
             view.answer(conversation, xid, query);
             conversation.traffic.count_reply(Duration::ZERO);
-        } else if query.is_ok_and(|query| view.is_slow(query)) {
+        } else if query.is_ok_and(|query| view.is_slow(session, query)) {
             return Err(Wait::Turn);
         } else {
             let ahead = conversation.write_bytes();
             conversation.defer(
                 frame,
-                query.map_or(0, |query| view.expected_bytes(query, ahead)),
+                query.map_or(0, |query| view.expected_bytes(session, query, ahead)),
                 *now,
             );
         }

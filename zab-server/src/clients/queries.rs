@@ -6,7 +6,8 @@ use super::conversation::Conversation;
 use super::watches::{LazyWatches, WatchKind, Watches};
 use crate::tree::{Tree, Znode};
 use crate::wire::{
-    ErrorCode, EventKind, Permissions, Query, SetWatches, Stat, put_buffer, put_nullable, reply,
+    ErrorCode, EventKind, Permissions, Query, SessionId, SetWatches, Stat, put_buffer,
+    put_nullable, reply,
 };
 
 /// Larger values are shared with the tree rather than copied into a reply.
@@ -33,14 +34,21 @@ impl<'a> View<'a, '_> {
 
     /// Whether answering takes so long that many such answers would hold up the node.
     #[inline]
-    pub fn is_slow(&self, query: Query<'_>) -> bool {
-        matches!(query, Query::GetChildren { .. } | Query::GetAcl { .. })
-            && self.expected_bytes(query, 0) > MAX_DEFERRED_LIST_BYTES
+    pub fn is_slow(&self, session: SessionId, query: Query<'_>) -> bool {
+        !matches!(query, Query::GetData { .. })
+            && self.expected_bytes(session, query, 0) > MAX_DEFERRED_LIST_BYTES
+    }
+
+    /// Whether it is slow although its reply may be short, so that unsent replies do not pace it.
+    #[inline]
+    pub fn is_long_search(&self, session: SessionId, query: Query<'_>) -> bool {
+        matches!(query, Query::GetEphemerals { .. } | Query::MultiRead(_))
+            && self.is_slow(session, query)
     }
 
     /// About how large the reply will be after `write_bytes` of writes, beyond what any reply takes.
     #[inline]
-    pub fn expected_bytes(&self, query: Query<'_>, write_bytes: usize) -> usize {
+    pub fn expected_bytes(&self, _: SessionId, query: Query<'_>, write_bytes: usize) -> usize {
         let size = |path, of: fn(&Znode) -> usize| self.tree.get(path).map_or(0, of);
         match query {
             // A value that those writes enlarge is shared with the tree, and costs nothing more.
@@ -49,7 +57,7 @@ impl<'a> View<'a, '_> {
                 write_bytes + self.tree.get(path).map_or(0, |node| self.tree.children_bytes(node))
             }
             Query::GetAcl { path } => write_bytes + size(path, |node| node.acl().list().0.len()),
-            Query::Exists { .. } | Query::Sync { .. } | Query::SetWatches(_) | Query::Ping => 0,
+            _ => 0,
         }
     }
 
@@ -114,11 +122,14 @@ impl<'a> View<'a, '_> {
             Query::Sync { path } => {
                 reply::success(to.outbox.tail(), xid, zxid, |out| put_buffer(out, path));
             }
-            Query::SetWatches(watches) => {
+            Query::SetWatches(watches)
+                if watches.persistent.iter().chain(watches.recursive.iter()).next().is_none() =>
+            {
                 self.set_watches(to, watches);
                 reply::success(to.outbox.tail(), xid, zxid, |_| {});
             }
             Query::Ping => reply::success(to.outbox.tail(), reply::PING_XID, zxid, |_| {}),
+            _ => return Err(ErrorCode::UNIMPLEMENTED),
         }
         Ok(())
     }
@@ -137,7 +148,7 @@ impl<'a> View<'a, '_> {
 
     /// Fires the watches whose events the client has missed, and sets the others.
     fn set_watches(&mut self, to: &mut Conversation, request: SetWatches<'_>) {
-        let SetWatches { relative_zxid: seen, data, exist, child } = request;
+        let SetWatches { relative_zxid: seen, data, exist, child, .. } = request;
         let watches = self.watches.get();
         let mut restore = |watch, path, missed| match missed {
             Some(kind) => {

@@ -2,7 +2,9 @@
 
 use super::overlay::{Outline, Overlay};
 use super::{Acl, Identities, Step, Tree, acl, path};
-use crate::wire::{AclList, Create, CreateMode, ErrorCode, Operation, Permissions, SessionId};
+use crate::wire::{
+    AclList, Create, CreateMode, ErrorCode, Lifetime, Operation, Permissions, SessionId,
+};
 
 const ANY_VERSION: i32 = -1;
 
@@ -75,10 +77,11 @@ impl StepPreparer<'_> {
 
     fn create(&mut self, create: Create<'_>, out: &mut Vec<u8>) -> Result<(), ErrorCode> {
         let Create { mut path, data, acl, mode, with_stat } = create;
-        let (owner, sequential) = match mode.ok_or(ErrorCode::BAD_ARGUMENTS)? {
-            CreateMode::Persistent { sequential } => (SessionId::default(), sequential),
-            CreateMode::Ephemeral { sequential } => (self.session, sequential),
-            CreateMode::Container | CreateMode::Ttl { .. } => return Err(ErrorCode::UNIMPLEMENTED),
+        let CreateMode { lifetime, sequential } = mode.ok_or(ErrorCode::BAD_ARGUMENTS)?;
+        let owner = match lifetime {
+            Lifetime::Persistent => SessionId::default(),
+            Lifetime::Ephemeral => self.session,
+            Lifetime::Container | Lifetime::Ttl(_) => return Err(ErrorCode::UNIMPLEMENTED),
         };
         let parent_path = path::parent(path)?;
         let acl = self.resolve(acl)?;

@@ -49,6 +49,10 @@ impl ErrorCode {
     pub const UNIMPLEMENTED: Self = Self(-6);
     /// A path or a flag is invalid.
     pub const BAD_ARGUMENTS: Self = Self(-8);
+    /// Too few of the proposed members are connected and up to date.
+    pub const NEW_CONFIG_NO_QUORUM: Self = Self(-13);
+    /// Another change of membership is under way.
+    pub const RECONFIG_IN_PROGRESS: Self = Self(-14);
     /// The node, or its parent, does not exist.
     pub const NO_NODE: Self = Self(-101);
     /// The ACL does not allow it.
@@ -65,6 +69,16 @@ impl ErrorCode {
     pub const INVALID_ACL: Self = Self(-114);
     /// The credential was refused.
     pub const AUTH_FAILED: Self = Self(-115);
+    /// The server is in read-only mode.
+    pub const NOT_READ_ONLY: Self = Self(-119);
+    /// The connection has no such watch.
+    pub const NO_WATCHER: Self = Self(-121);
+    /// `reconfigEnabled` is off.
+    pub const RECONFIG_DISABLED: Self = Self(-123);
+    /// The connection must authenticate first.
+    pub const SESSION_CLOSED_REQUIRE_AUTH: Self = Self(-124);
+    /// The write would pass a hard quota.
+    pub const QUOTA_EXCEEDED: Self = Self(-125);
 }
 
 impl From<Malformed> for ErrorCode {

@@ -6,6 +6,7 @@
 mod codes;
 mod handshake;
 mod jute;
+mod query;
 mod records;
 pub mod reply;
 mod request;
@@ -14,6 +15,8 @@ mod write;
 pub use codes::{ErrorCode, EventKind, opcode};
 pub use handshake::{ConnectRequest, ConnectResponse, Password};
 pub use jute::{Malformed, Reader, put_buffer, put_nullable, put_sized};
+pub use query::{MultiRead, Query, Read, SetWatches, WatchKind};
+use records::multi_entry;
 pub use records::{AclEntry, AclList, Paths, Permissions, SessionId, Stat};
-pub use request::{Frame, Query, Request, SetWatches};
-pub use write::{Create, CreateMode, Multi, Operation, Write};
+pub use request::{Frame, Reconfig, Request};
+pub use write::{Create, CreateMode, Lifetime, Multi, Operation, Write};

@@ -156,7 +156,7 @@ impl<'a> AclList<'a> {
 }
 
 /// An encoded vector of paths.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
 pub struct Paths<'a>(&'a [u8]);
 
 impl<'a> Paths<'a> {
@@ -165,13 +165,14 @@ impl<'a> Paths<'a> {
         reader.vector(Reader::path).map(Self)
     }
 
-    /// Whether there are none.
-    pub fn is_empty(self) -> bool {
-        self.0.is_empty()
-    }
-
     /// The paths, in order.
     pub fn iter(self) -> impl Iterator<Item = &'a [u8]> {
         Reader::new(self.0).elements(Reader::path)
     }
+}
+
+/// Reads the header of an entry of a multi or multiRead. Returns its opcode, or `None` at the end.
+pub(super) fn multi_entry(entries: &mut Reader<'_>) -> Result<Option<i32>, Malformed> {
+    let (opcode, done, _error) = (entries.i32()?, entries.bool()?, entries.i32()?);
+    Ok((!done).then_some(opcode))
 }

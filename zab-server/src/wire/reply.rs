@@ -55,6 +55,12 @@ pub fn multi_step(out: &mut Vec<u8>, opcode: i32) {
     multi_header(out, opcode, false, 0);
 }
 
+/// The whole entry of a step that failed.
+pub fn multi_error(out: &mut Vec<u8>, error: ErrorCode) {
+    multi_header(out, NO_OPCODE, false, error.0);
+    out.put_i32(error.0);
+}
+
 /// Ends a multi's body.
 pub fn multi_end(out: &mut Vec<u8>) {
     multi_header(out, NO_OPCODE, true, -1);
@@ -68,8 +74,7 @@ pub fn multi_failure(out: &mut Vec<u8>, failed: u32, count: u32, error: ErrorCod
             Ordering::Equal => error.0,
             Ordering::Greater => ErrorCode::RUNTIME_INCONSISTENCY.0,
         };
-        multi_header(out, NO_OPCODE, false, code);
-        out.put_i32(code);
+        multi_error(out, ErrorCode(code));
     }
     multi_end(out);
 }

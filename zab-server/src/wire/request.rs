@@ -1,8 +1,6 @@
 //! What a client sends after the handshake.
 
-use zab_core::Zxid;
-
-use super::{ErrorCode, Malformed, Paths, Reader, Write, opcode};
+use super::{ErrorCode, Malformed, Query, Reader, Write, opcode};
 
 /// A request whose body has not been decoded yet.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -38,41 +36,28 @@ pub enum Request<'a> {
         /// For `digest`, `user:password`.
         credential: &'a [u8],
     },
+    /// One step of a SASL exchange.
+    Sasl {
+        /// What the client's mechanism produced, with null read as empty.
+        token: &'a [u8],
+    },
+    /// Changes the ensemble's members.
+    Reconfig(Reconfig<'a>),
     /// No release of ZooKeeper accepts this opcode from a client.
     Unknown,
 }
 
-/// A request that changes nothing but its connection's watches.
+/// A change of membership. Each list is comma-separated, and may be null.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-#[allow(missing_docs, reason = "the fields are those of ZooKeeper's records")]
-pub enum Query<'a> {
-    /// A node's stat.
-    Exists { path: &'a [u8], watch: bool },
-    /// Its data and stat.
-    GetData { path: &'a [u8], watch: bool },
-    /// Its children's names.
-    GetChildren { path: &'a [u8], watch: bool, with_stat: bool },
-    /// Its ACL and stat.
-    GetAcl { path: &'a [u8] },
-    /// Makes later reads see every write that was committed before.
-    Sync { path: &'a [u8] },
-    /// Restores the watches of an earlier connection.
-    SetWatches(SetWatches<'a>),
-    /// Keeps the session alive.
-    Ping,
-}
-
-/// The watches that a client held when it last saw `relative_zxid`.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub struct SetWatches<'a> {
-    /// Later changes were missed.
-    pub relative_zxid: Zxid,
-    /// Data watches on nodes that existed.
-    pub data: Paths<'a>,
-    /// Data watches on nodes that did not.
-    pub exist: Paths<'a>,
-    /// Child watches.
-    pub child: Paths<'a>,
+pub struct Reconfig<'a> {
+    /// The server lines to add.
+    pub joining: Option<&'a [u8]>,
+    /// The ids to remove.
+    pub leaving: Option<&'a [u8]>,
+    /// The server lines of the whole new ensemble, in place of the other two.
+    pub new_members: Option<&'a [u8]>,
+    /// The version that the membership must have, or -1 for any.
+    pub from_version: i64,
 }
 
 impl<'a> Request<'a> {
@@ -81,48 +66,21 @@ impl<'a> Request<'a> {
     pub fn decode(opcode: i32, body: &'a [u8]) -> Result<Self, ErrorCode> {
         use opcode::*;
         let body = &mut Reader::new(body);
-        let query = match opcode {
-            EXISTS => Query::Exists { path: body.path()?, watch: body.bool()? },
-            GET_DATA => Query::GetData { path: body.path()?, watch: body.bool()? },
-            GET_CHILDREN | GET_CHILDREN2 => Query::GetChildren {
-                path: body.path()?,
-                watch: body.bool()?,
-                with_stat: opcode == GET_CHILDREN2,
-            },
-            GET_ACL => Query::GetAcl { path: body.path()? },
-            SYNC => Query::Sync { path: body.buffer()? },
-            PING => Query::Ping,
-            SET_WATCHES => Query::SetWatches(SetWatches::decode(body)?),
-            SET_WATCHES2 => {
-                let one_shot = SetWatches::decode(body)?;
-                let (persistent, recursive) = (Paths::decode(body)?, Paths::decode(body)?);
-                if !persistent.is_empty() || !recursive.is_empty() {
-                    return Err(ErrorCode::UNIMPLEMENTED);
-                }
-                Query::SetWatches(one_shot)
-            }
+        Ok(match opcode {
             CREATE | CREATE2 | CREATE_CONTAINER | CREATE_TTL | DELETE | SET_DATA | SET_ACL
-            | MULTI | CLOSE_SESSION => return Ok(Self::Write(Write::decode(opcode, body)?)),
+            | MULTI | CLOSE_SESSION => Self::Write(Write::decode(opcode, body)?),
             AUTH => {
                 let _kind = body.i32()?;
-                return Ok(Self::Auth { scheme: body.buffer()?, credential: body.buffer()? });
+                Self::Auth { scheme: body.buffer()?, credential: body.buffer()? }
             }
-            RECONFIG | MULTI_READ | SASL | WHO_AM_I => return Err(ErrorCode::UNIMPLEMENTED),
-            ADD_WATCH | CHECK_WATCHES | REMOVE_WATCHES => return Err(ErrorCode::UNIMPLEMENTED),
-            GET_EPHEMERALS | GET_ALL_CHILDREN_NUMBER => return Err(ErrorCode::UNIMPLEMENTED),
-            _ => return Ok(Self::Unknown),
-        };
-        Ok(Self::Query(query))
-    }
-}
-
-impl<'a> SetWatches<'a> {
-    fn decode(body: &mut Reader<'a>) -> Result<Self, Malformed> {
-        Ok(Self {
-            relative_zxid: Zxid::from(u64::try_from(body.i64()?).unwrap_or(0)),
-            data: Paths::decode(body)?,
-            exist: Paths::decode(body)?,
-            child: Paths::decode(body)?,
+            SASL => Self::Sasl { token: body.buffer()? },
+            RECONFIG => Self::Reconfig(Reconfig {
+                joining: body.nullable()?,
+                leaving: body.nullable()?,
+                new_members: body.nullable()?,
+                from_version: body.i64()?,
+            }),
+            _ => Query::decode(opcode, body)?.map_or(Self::Unknown, Self::Query),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Requests that change the tree.
 
-use super::{AclList, Malformed, Reader, opcode};
+use super::{AclList, Malformed, Reader, multi_entry, opcode};
 
 /// A request that becomes one entry of the log.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -38,24 +38,32 @@ pub struct Create<'a> {
     pub data: Option<&'a [u8]>,
     /// The ACL, not yet validated.
     pub acl: AclList<'a>,
-    /// `None` if the flags name no mode.
+    /// `None` if the flags name no mode, or one that the opcode contradicts.
     pub mode: Option<CreateMode>,
     /// Whether the reply includes the new node's stat.
     pub with_stat: bool,
 }
 
-/// How long a node lives, and whether its name gets a sequence number.
+/// What kind of node to create.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
-#[allow(missing_docs, reason = "the one field explains itself")]
-pub enum CreateMode {
-    /// Until it is deleted.
-    Persistent { sequential: bool },
+pub struct CreateMode {
+    /// How long it lives.
+    pub lifetime: Lifetime,
+    /// Whether its name gets a sequence number.
+    pub sequential: bool,
+}
+
+/// How long a node lives, unless it is deleted.
+#[derive(Clone, Copy, Debug, Eq, PartialEq)]
+pub enum Lifetime {
+    /// For ever.
+    Persistent,
     /// As long as its session.
-    Ephemeral { sequential: bool },
+    Ephemeral,
     /// Until its last child goes.
     Container,
-    /// Until it has been left alone for a time.
-    Ttl { sequential: bool },
+    /// Until it has been left alone for these milliseconds, which are not yet validated.
+    Ttl(i64),
 }
 
 /// The operations of a multi, known to be well-formed.
@@ -71,28 +79,29 @@ impl<'a> Write<'a> {
         match opcode {
             opcode::CLOSE_SESSION => Ok(Self::CloseSession),
             opcode::MULTI => Multi::decode(body).map(Self::Multi),
-            _ => Operation::decode(opcode, body).map(Self::Single),
+            _ => Operation::decode(opcode, false, body).map(Self::Single),
         }
     }
 }
 
 impl<'a> Operation<'a> {
     #[inline]
-    fn decode(opcode: i32, body: &mut Reader<'a>) -> Result<Self, Malformed> {
+    fn decode(opcode: i32, in_multi: bool, body: &mut Reader<'a>) -> Result<Self, Malformed> {
         use opcode::*;
         let path = body.path()?;
         Ok(match opcode {
-            CREATE | CREATE2 | CREATE_CONTAINER | CREATE_TTL => Self::Create(Create {
-                path,
-                data: body.nullable()?,
-                acl: AclList::decode(body)?,
-                mode: {
-                    let flags = body.i32()?;
-                    let _ttl = (opcode == CREATE_TTL).then(|| body.i64()).transpose()?;
-                    CreateMode::from_flags(flags)
-                },
-                with_stat: opcode != CREATE,
-            }),
+            CREATE | CREATE2 | CREATE_CONTAINER | CREATE_TTL => {
+                let (data, acl, flags) = (body.nullable()?, AclList::decode(body)?, body.i32()?);
+                let ttl_ms = if opcode == CREATE_TTL { body.i64()? } else { -1 };
+                // Within a multi, ZooKeeper lets the flags overrule the opcode.
+                let opcode = match (opcode, flags) {
+                    (_, 4) if in_multi => CREATE_CONTAINER,
+                    (CREATE_TTL, 0..4) if in_multi => CREATE,
+                    _ => opcode,
+                };
+                let mode = CreateMode::new(opcode, flags, ttl_ms);
+                Self::Create(Create { path, data, acl, mode, with_stat: opcode != CREATE })
+            }
             DELETE => Self::Delete { path, version: body.i32()? },
             SET_DATA => Self::SetData { path, data: body.nullable()?, version: body.i32()? },
             SET_ACL => Self::SetAcl { path, acl: AclList::decode(body)?, version: body.i32()? },
@@ -104,14 +113,16 @@ impl<'a> Operation<'a> {
 
 impl CreateMode {
     /// The flags are an enumeration, although the first four look like two bits.
-    fn from_flags(flags: i32) -> Option<Self> {
-        match flags {
-            0 | 2 => Some(Self::Persistent { sequential: flags == 2 }),
-            1 | 3 => Some(Self::Ephemeral { sequential: flags == 3 }),
-            4 => Some(Self::Container),
-            5 | 6 => Some(Self::Ttl { sequential: flags == 6 }),
-            _ => None,
-        }
+    fn new(opcode: i32, flags: i32, ttl_ms: i64) -> Option<Self> {
+        let lifetime = match (opcode, flags) {
+            (_, 5 | 6) => Lifetime::Ttl(ttl_ms),
+            (opcode::CREATE_TTL, _) => return None,
+            (opcode::CREATE_CONTAINER, 0..=4) => Lifetime::Container,
+            (_, 0 | 2 | 4) => Lifetime::Persistent,
+            (_, 1 | 3) => Lifetime::Ephemeral,
+            _ => return None,
+        };
+        Some(Self { lifetime, sequential: matches!(flags, 2 | 3 | 6) })
     }
 }
 
@@ -135,11 +146,8 @@ impl<'a> Multi<'a> {
     }
 
     fn next_entry(entries: &mut Reader<'a>) -> Result<Option<Operation<'a>>, Malformed> {
-        let (opcode, done, _error) = (entries.i32()?, entries.bool()?, entries.i32()?);
-        if done {
-            return Ok(None);
-        }
-        match Operation::decode(opcode, entries)? {
+        let Some(opcode) = multi_entry(entries)? else { return Ok(None) };
+        match Operation::decode(opcode, true, entries)? {
             Operation::SetAcl { .. } | Operation::Create(Create { mode: None, .. }) => {
                 Err(Malformed)
             }
