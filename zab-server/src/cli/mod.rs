@@ -9,7 +9,6 @@ mod transfer;
 
 use std::env;
 use std::io::{self, IsTerminal, Write};
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser};
@@ -28,7 +27,8 @@ enum Command {
     #[command(after_help = "Example:\n  zab-server dev --port 12181 --dir ./zab-data")]
     Dev(dev::Options),
     /// Run one server in the foreground
-    #[command(after_help = "Example:\n  zab-server run /etc/zookeeper/zoo.cfg")]
+    #[command(after_help = "Example:\n  zab-server run /etc/zookeeper/zoo.cfg\n  \
+                            zab-server run 2181 ./data")]
     Run(run::Options),
     /// Validate a configuration and print the effective settings, changing nothing
     #[command(after_help = "Example:\n  zab-server check zoo.cfg -Djute.maxbuffer=4194304")]
@@ -47,8 +47,10 @@ enum Command {
 
 #[derive(Args)]
 struct ConfigSource {
-    /// ZooKeeper's configuration file
-    zoo_cfg: PathBuf,
+    /// ZooKeeper's configuration file, or `PORT DATA_DIR [TICK_TIME [MAX_CLIENT_CNXNS]]`, or
+    /// nothing, to read the ZOO_* variables of ZooKeeper's container image
+    #[arg(value_name = "ZOO_CFG")]
+    arguments: Vec<String>,
     /// Set what ZooKeeper takes as a system property; SERVER_JVMFLAGS and JVMFLAGS are read too
     #[arg(short = 'D', value_name = "NAME=VALUE")]
     definitions: Vec<String>,
@@ -64,7 +66,9 @@ impl ConfigSource {
         }
         flags.extend(self.definitions.iter().map(|definition| format!("-D{definition}")));
 
-        let config = Config::load(&self.zoo_cfg, &flags)?;
+        let variables = env::vars_os()
+            .map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
+        let config = Config::launch(&self.arguments, &variables.collect(), &flags)?;
         for warning in &config.warnings {
             tracing::warn!("{warning}");
         }
@@ -107,7 +111,7 @@ pub fn main() -> ExitCode {
 }
 
 fn check(source: &ConfigSource) -> Outcome {
-    Ok(write!(io::stdout(), "{}", source.load()?)?)
+    Ok(write!(io::stdout(), "{}", source.load()?.effective)?)
 }
 
 fn block_on(command: impl Future<Output = Outcome>) -> Outcome {

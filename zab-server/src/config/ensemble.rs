@@ -6,7 +6,8 @@ use std::path::Path;
 use zab_core::{Member, PeerAddress, Roster, ServerId, VotingPower};
 
 use super::endpoint::{is_loopback, is_wildcard};
-use super::properties::{Properties, Setting, printable, read_text};
+use super::properties::{Properties, read_text};
+use super::setting::{Setting, printable};
 use super::{ConfigError, Endpoint, OWN_DIR, ServerLine};
 
 const MEMBERSHIP_KEYS: [&str; 3] = ["server.", "group.", "weight."];
@@ -42,7 +43,7 @@ pub struct PeerPolicy {
 impl Ensemble {
     pub(super) fn read(properties: &mut Properties, data_dir: &Path) -> Result<Self, ConfigError> {
         let [servers, groups, weights] = take_membership(properties)?;
-        let lines = read_lines(servers)?;
+        let lines = read_lines(properties, servers)?;
         let may_stand_alone = properties.get("standaloneEnabled", Setting::boolean)?;
         let standalone = lines.len() <= 1 && may_stand_alone.unwrap_or(true);
         if lines.is_empty() && !standalone {
@@ -67,7 +68,31 @@ impl Ensemble {
             .transpose()?;
         let servers = lines.into_iter().map(|(id, (line, _))| (id, line)).collect();
         let reconfig_enabled = read_reconfig(properties)?;
-        Ok(Self { id, servers, votes, peer_ports, peer_policy, reconfig_enabled })
+        let ensemble = Self { id, servers, votes, peer_ports, peer_policy, reconfig_enabled };
+        ensemble.show(properties);
+        Ok(ensemble)
+    }
+
+    fn show(&self, properties: &mut Properties) {
+        properties.show("serverId", self.id);
+        properties.show("standaloneEnabled", self.is_standalone());
+        if self.is_standalone() {
+            return;
+        }
+        properties.show("reconfigEnabled", self.reconfig_enabled);
+        for (id, line) in &self.servers {
+            properties.show(&format!("server.{id}"), line);
+        }
+        if self.votes.values().any(|vote| *vote != PLAIN_VOTE) {
+            let mut groups = BTreeMap::<_, Vec<_>>::new();
+            for (id, vote) in &self.votes {
+                properties.show(&format!("weight.{id}"), vote.weight);
+                groups.entry(vote.group).or_default().push(id.to_string());
+            }
+            for (group, ids) in groups {
+                properties.show(&format!("group.{group}"), ids.join(":"));
+            }
+        }
     }
 
     /// Whether the file gives this server no peers, nor ports for any.
@@ -85,7 +110,7 @@ impl Ensemble {
         let member = |id| {
             let line = self.servers.get(id).filter(|_| !self.is_standalone());
             let address = line.map(|line| line.address.clone());
-            (*id, Member { vote: self.votes.get(id).copied(), incarnation: None, address })
+            (*id, Member { vote: self.votes.get(id).copied(), address, ..Member::observer() })
         };
         self.servers.keys().chain(self.votes.keys()).map(member).collect()
     }
@@ -95,6 +120,7 @@ const PLAIN_VOTE: VotingPower = VotingPower { group: 0, weight: 1 };
 
 /// The server, group and weight settings, from zoo.cfg or from the dynamic file that it names.
 fn take_membership(properties: &mut Properties) -> Result<[Vec<Setting>; 3], ConfigError> {
+    properties.known.extend(MEMBERSHIP_KEYS.map(|prefix| format!("{prefix}N")));
     let own = MEMBERSHIP_KEYS.map(|prefix| properties.take_prefixed(prefix));
     let Some(file) = properties.get("dynamicConfigFile", Setting::path)? else { return Ok(own) };
     if let Some(stray) = own.iter().flatten().next() {
@@ -115,14 +141,21 @@ fn key_number(setting: &Setting) -> Result<u64, ConfigError> {
     number.ok_or_else(|| setting.error("expected a whole number after the dot in the key"))
 }
 
-fn read_lines(servers: Vec<Setting>) -> Result<Lines, ConfigError> {
+fn read_lines(properties: &mut Properties, servers: Vec<Setting>) -> Result<Lines, ConfigError> {
     let mut lines = Lines::new();
     for setting in servers {
         let id = ServerId(key_number(&setting)?);
         if let Some((_, other)) = lines.get(&id) {
             return Err(setting.error(format!("has the same id as {other}; change one")));
         }
-        lines.insert(id, (ServerLine::read(&setting)?, setting));
+        let line = ServerLine::read(&setting)?;
+        if setting.value.contains('|') {
+            properties.warnings.push(format!(
+                "{setting}: only the first address is used, so list the same one first in every \
+                 server's file"
+            ));
+        }
+        lines.insert(id, (line, setting));
     }
     Ok(lines)
 }
@@ -134,13 +167,18 @@ fn read_id(
     standalone: bool,
 ) -> Result<ServerId, ConfigError> {
     let myid = &data_dir.join("myid");
-    let error = |problem: String| ConfigError::new(myid.display(), problem);
     let fix = "write the N of this server's server.N line in it";
-    if let Ok(false) = myid.try_exists() {
-        let only = lines.keys().next().copied().unwrap_or(ServerId(1));
-        return if standalone { Ok(only) } else { Err(error(format!("is missing; {fix}"))) };
-    }
-    let text = read_text(myid)?;
+    let (source, text) = match (myid.try_exists(), properties.spare_id.take()) {
+        (Ok(false), Some(spare)) => (spare.to_string(), spare.value),
+        (Ok(false), None) if standalone => {
+            return Ok(lines.keys().next().copied().unwrap_or(ServerId(1)));
+        }
+        (Ok(false), None) => {
+            return Err(ConfigError::new(myid.display(), format!("is missing; {fix}")));
+        }
+        _ => (myid.display().to_string(), read_text(myid)?),
+    };
+    let error = |problem: String| ConfigError::new(&source, problem);
     let first_line = text.trim().lines().next().unwrap_or_default().trim();
     match first_line.parse().map(ServerId) {
         Ok(id) if lines.is_empty() || lines.contains_key(&id) => Ok(id),
@@ -242,9 +280,9 @@ fn read_reconfig(properties: &mut Properties) -> Result<bool, ConfigError> {
 
 impl PeerPolicy {
     fn read(properties: &mut Properties) -> Result<Self, ConfigError> {
-        let everywhere = properties.get("quorumListenOnAllIPs", Setting::boolean)?;
+        let everywhere = properties.get_or("quorumListenOnAllIPs", false, Setting::boolean)?;
         let opt_out = properties.get("zab.peerSecurity", |it| it.choice(&[("none", ())]))?;
-        Ok(Self { listens_everywhere: everywhere == Some(true), trusts_network: opt_out.is_some() })
+        Ok(Self { listens_everywhere: everywhere, trusts_network: opt_out.is_some() })
     }
 
     /// Where a server with this address listens, if it may. An error names `source`.

@@ -3,7 +3,8 @@
 //! In the tables, a final `*` stands for any ending.
 
 use super::ConfigError;
-use super::properties::{Properties, Setting, printable};
+use super::properties::Properties;
+use super::setting::{Setting, printable};
 
 /// Features that we lack and whose absence would expose data or break a promise: the key, the one
 /// value (if any) that leaves the feature off, and the feature.
@@ -63,19 +64,6 @@ const IGNORED: &[&str] = &[
     "watchManagerName", "X509AuthenticationProvider.*", "znode.container.*",
 ];
 
-/// The keys that are read, as suggestions for a misspelt one.
-#[rustfmt::skip]
-pub(super) const READ: &[&str] = &[
-    "4lw.commands.whitelist", "DigestAuthenticationProvider.superDigest", "admin.enableServer",
-    "admin.serverAddress", "admin.serverPort", "clientPort", "clientPortAddress", "dataDir",
-    "dataLogDir", "dynamicConfigFile", "group.N", "initLimit", "jute.maxbuffer", "maxClientCnxns",
-    "maxSessionTimeout", "metricsProvider.className", "metricsProvider.httpHost",
-    "metricsProvider.httpPort", "minSessionTimeout", "peerType", "quorumListenOnAllIPs",
-    "reconfigEnabled", "server.N", "skipACL", "standaloneEnabled", "syncLimit", "tickTime", "weight.N",
-    "zab.heartbeatMs", "zab.logStore", "zab.peerSecurity", "zab.peerTimeoutMs",
-    "zab.snapshotEntries", "zab.transport",
-];
-
 /// Adds warnings, and returns the keys that were ignored.
 pub(super) fn judge(properties: &mut Properties) -> Result<Vec<String>, ConfigError> {
     let mut ignored = Vec::new();
@@ -94,10 +82,11 @@ pub(super) fn judge(properties: &mut Properties) -> Result<Vec<String>, ConfigEr
         } else if IGNORED.iter().any(|pattern| matches(pattern, key)) {
             ignored.push(printable(key));
         } else if key.to_lowercase().starts_with("zab.") {
-            let (_, nearest) = nearest(key, READ.iter().filter(|known| known.starts_with("zab.")));
+            let ours = properties.known.iter().filter(|known| known.starts_with("zab."));
+            let (_, nearest) = nearest(key, ours);
             return Err(setting.error(format!("no such setting; did you mean {nearest}?")));
         } else {
-            properties.warnings.push(match nearest(key, READ.iter()) {
+            properties.warnings.push(match nearest(key, properties.known.iter()) {
                 (..=2, nearest) => {
                     format!("{setting}: unknown, so ignored; did you mean {nearest}?")
                 }
@@ -129,8 +118,8 @@ fn is_stock_provider(class: &str) -> bool {
 }
 
 /// The closest of the `known` keys, after its distance in edits.
-fn nearest(key: &str, known: impl Iterator<Item = &'static &'static str>) -> (usize, &'static str) {
+fn nearest<'a>(key: &str, known: impl Iterator<Item = &'a String>) -> (usize, &'a String) {
     let key = printable(key).to_lowercase();
-    let distances = known.map(|known| (strsim::osa_distance(&key, &known.to_lowercase()), *known));
+    let distances = known.map(|known| (strsim::osa_distance(&key, &known.to_lowercase()), known));
     distances.min().expect("some keys are known")
 }

@@ -4,11 +4,11 @@ use std::fmt;
 
 use zab_core::PeerAddress;
 
-use super::properties::{Setting, parse_host, parse_port};
+use super::setting::{Setting, parse_host, parse_port};
 use super::{ConfigError, Endpoint};
 
-const FORM: &str = "host:quorumPort:electionPort[:participant|:observer][;[clientHost:]clientPort], \
-                    with an IPv6 host in brackets";
+const FORM: &str = "host:quorumPort:electionPort[:participant|:observer]\
+                    [;[clientHost:]clientPort][;[clientHost:]secureClientPort], with an IPv6 host in brackets";
 
 /// What a `server.N` line says.
 #[derive(Clone, Debug, Eq, PartialEq)]
@@ -19,24 +19,28 @@ pub struct ServerLine {
     pub observer: bool,
     /// Where it listens for clients, if the line says.
     pub client: Option<Endpoint>,
+    /// Where it listens for clients that use TLS, if the line says.
+    pub secure_client: Option<Endpoint>,
 }
 
 impl ServerLine {
     pub(super) fn read(setting: &Setting) -> Result<Self, ConfigError> {
-        if setting.value.contains('|') {
-            return Err(setting.error("several addresses are not supported; keep one"));
-        }
-        let line = match setting.value.split_terminator(';').collect::<Vec<_>>()[..] {
-            [peer] => parse_peer(peer),
-            [peer, client] => parse_peer(peer)
-                .zip(parse_client(client))
-                .map(|(line, client)| Self { client: Some(client), ..line }),
-            [_, _, secure] if parse_client(secure).is_some() => {
-                return Err(setting.error("TLS for clients is not supported; remove the last port"));
-            }
-            _ => None,
+        Self::parse(&setting.value).ok_or_else(|| setting.expected(FORM))
+    }
+
+    /// Reads what follows `server.N=`. Of several addresses between bars, it keeps the first.
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut parts = text.split(';').map(str::trim);
+        let addresses: Vec<_> = parts.next()?.split('|').map(parse_peer).collect::<Option<_>>()?;
+        let mut roles = addresses.iter().filter_map(|(_, observer)| *observer);
+        let observer = roles.next().unwrap_or(false);
+        let mut next_endpoint = || match parts.next() {
+            None | Some("") => Some(None),
+            Some(part) => parse_client(part).map(Some),
         };
-        line.ok_or_else(|| setting.expected(FORM))
+        let (client, secure_client) = (next_endpoint()?, next_endpoint()?);
+        let sound = parts.next().is_none() && roles.all(|other| other == observer);
+        sound.then(|| Self { address: addresses[0].0.clone(), observer, client, secure_client })
     }
 
     /// The quorum port and the election port.
@@ -46,20 +50,20 @@ impl ServerLine {
     }
 }
 
-fn parse_peer(text: &str) -> Option<ServerLine> {
+/// The address, and whether it is an observer's, if it says.
+fn parse_peer(text: &str) -> Option<(PeerAddress, Option<bool>)> {
     let (host, rest) = split_host(text)?;
-    let (main, side, role) = match rest.split(':').collect::<Vec<_>>()[..] {
-        [main, side] => (main, side, "participant"),
-        [main, side, role] => (main, side, role),
+    let rest = rest.to_lowercase();
+    let (main, side, observer) = match rest.split(':').map(str::trim).collect::<Vec<_>>()[..] {
+        [main, side] => (main, side, None),
+        [main, side, "participant"] => (main, side, Some(false)),
+        [main, side, "observer"] => (main, side, Some(true)),
         _ => return None,
     };
-    let observer = match role.trim().to_lowercase().as_str() {
-        "participant" => false,
-        "observer" => true,
-        _ => return None,
-    };
-    let address = PeerAddress { host, main_port: parse_port(main)?, side_port: parse_port(side)? };
-    Some(ServerLine { address, observer, client: None })
+    Some((
+        PeerAddress { host, main_port: parse_port(main)?, side_port: parse_port(side)? },
+        observer,
+    ))
 }
 
 fn parse_client(text: &str) -> Option<Endpoint> {
@@ -79,6 +83,11 @@ impl fmt::Display for ServerLine {
         let [main, side] = self.peer_endpoints();
         let role = if self.observer { "observer" } else { "participant" };
         write!(f, "{main}:{}:{role}", side.port)?;
-        self.client.iter().try_for_each(|client| write!(f, ";{client}"))
+        match (&self.client, &self.secure_client) {
+            (None, None) => Ok(()),
+            (Some(plain), None) => write!(f, ";{plain}"),
+            (None, Some(secure)) => write!(f, ";;{secure}"),
+            (Some(plain), Some(secure)) => write!(f, ";{plain};{secure}"),
+        }
     }
 }

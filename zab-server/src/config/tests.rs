@@ -1,4 +1,5 @@
 use std::fs;
+use std::time::Duration;
 
 use zab_core::{ServerId, VotingPower};
 
@@ -23,7 +24,10 @@ fn load_with(text: &str, files: &[(&str, &str)], flags: &[&str]) -> Result<Confi
     fs::write(&file, format!("{text}\ndataDir=DIR").replace("DIR", path)).unwrap();
     let flags: Vec<_> = flags.iter().map(ToString::to_string).collect();
     match Config::load(&file, &flags) {
-        Ok(config) => Ok(Config { data_dir: "DIR".into(), data_log_dir: "DIR".into(), ..config }),
+        Ok(mut config) => {
+            config.effective.0.values_mut().for_each(|value| *value = value.replace(path, "DIR"));
+            Ok(Config { data_dir: "DIR".into(), data_log_dir: "DIR".into(), ..config })
+        }
         Err(error) => Err(error.to_string().replace(path, "DIR")),
     }
 }
@@ -33,9 +37,18 @@ fn load(text: &str) -> Config {
 }
 
 #[track_caller]
-fn assert_refused(outcome: Result<Config, String>, expected: &str) {
+pub(super) fn assert_refused(outcome: Result<Config, String>, expected: &str) {
     let error = outcome.expect_err(expected);
     assert!(error.contains(expected), "{error:?} lacks {expected:?}");
+}
+
+/// Each of the words of `expected` is a line of what `check` prints.
+#[track_caller]
+pub(super) fn assert_shows(config: &Config, expected: &str) {
+    let shown = config.effective.to_string();
+    for line in expected.split_whitespace() {
+        assert!(shown.lines().any(|it| it == line), "{line} is not among\n{shown}");
+    }
 }
 
 #[test]
@@ -64,7 +77,7 @@ zab.logStore=file
 zab.peerTimeoutMs=1000
 zab.transport=tcp
 ";
-    assert_eq!(load(ALONE).to_string(), expected);
+    assert_shows(&load(ALONE), expected);
 }
 
 #[test]
@@ -90,6 +103,9 @@ fn every_form_of_server_line_is_read() {
         ("zk2:2888:3888;2181", "zk2:2888:3888:participant;0.0.0.0:2181"),
         ("zk2:2888:3888:observer; 10.0.0.2:2181", "zk2:2888:3888:observer;10.0.0.2:2181"),
         ("[0:0:0:0:0:0:0:1]:2888:3888;[::]:2181", "[::1]:2888:3888:participant;[::]:2181"),
+        ("zk2:2888:3888;2181;2281", "zk2:2888:3888:participant;0.0.0.0:2181;0.0.0.0:2281"),
+        ("zk2:2888:3888;;[::1]:2281", "zk2:2888:3888:participant;;[::1]:2281"),
+        ("b:2888:3888|a:2889:3889:observer;2181", "b:2888:3888:observer;0.0.0.0:2181"),
     ] {
         let config = load(&format!("{THREE}server.2={written}"));
         assert_eq!(config.ensemble.servers[&ServerId(2)].to_string(), meant);
@@ -137,7 +153,10 @@ fn groups_weights_and_observers_reach_the_roster() {
 fn members_may_come_from_a_dynamic_file() {
     let text = "clientPort=2181\ndynamicConfigFile=DIR/members";
     let members = THREE.strip_prefix(ALONE).unwrap();
-    assert_eq!(load_with(text, &[("members", members)], &[]).unwrap(), load(THREE));
+    assert_eq!(
+        load_with(text, &[("members", members)], &[]).unwrap().ensemble,
+        load(THREE).ensemble
+    );
     assert_refused(load_with(text, &[("members", THREE)], &[]), "DIR/members:1: clientPort=2181");
     assert_refused(load_with(text, &[("members", "")], &[]), "DIR/members: has no server.N");
 }
@@ -190,7 +209,9 @@ fn a_bad_line_is_named_with_its_fix() {
         ("server.2=zk2:2888:2888", "already uses zk2:2888"),
         ("server.2=127.0.0.1:2888:3889", "server.1 already uses 127.0.0.1:2888"),
         ("server.2=0.0.0.0:2888:3888", "or correct myid"),
-        ("server.2=a:1:2|b:1:2", "several addresses"),
+        ("server.2=a:1:2:participant|b:1:2:observer", "expected host:"),
+        ("server.2=a:1:2;3;4;5", "expected host:"),
+        ("admin.commandURL=commands", "a path such as /commands"),
         ("server.1=127.0.0.1:2888:3888;2182", "make the two agree"),
         ("group.1=1:2", "is in no group"),
         ("group.1=1:2:3\ngroup.2=3", "in a group already"),
@@ -207,7 +228,7 @@ fn security_that_cannot_be_honoured_stops_start_up() {
     for (line, expected) in [
         ("sslQuorum=true", "TLS between peers is not supported"),
         ("secureClientPort=2281", "TLS for clients is not supported"),
-        ("server.2=zk2:2888:3888;;2281", "TLS for clients is not supported"),
+        ("server.1=127.0.0.1:2888:3888;;2281", "TLS for clients is not supported"),
         ("quorum.auth.enableSasl=true", "SASL between peers is not supported"),
         ("sessionRequireClientSASLAuth=true", "SASL for clients is not supported"),
         ("enforce.auth.enabled=true", "enforced authentication is not supported"),
@@ -230,14 +251,9 @@ fn myid_must_name_a_listed_server() {
 }
 
 #[test]
-fn every_key_that_is_suggested_is_also_read() {
-    for key in leftovers::READ {
-        let outcome = load_with(&format!("{THREE}{key}=?"), &[], &[]);
-        match outcome {
-            Ok(config) => assert!(config.ignored.is_empty() && config.warnings.is_empty(), "{key}"),
-            Err(error) => assert!(!error.contains("no such setting"), "{error}"),
-        }
-    }
+fn a_secret_is_never_shown() {
+    let config = load(&format!("{ALONE}DigestAuthenticationProvider.superDigest=super:c2VjcmV0"));
+    assert_shows(&config, "DigestAuthenticationProvider.superDigest=(hidden)");
 }
 
 #[test]
