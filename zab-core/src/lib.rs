@@ -36,7 +36,7 @@ pub use error::NodeError;
 pub use format::FormatError;
 pub use founders::{excuse_founders, refound, stored_rank};
 pub use identity::{Boot, ClusterId, Incarnation, Peer, ServerId};
-pub use membership::{Member, Membership, PeerAddress, Roster, VotingPower};
+pub use membership::{Member, Membership, PeerAddress, Roster, RosterChange, VotingPower};
 pub use node::{Backends, ControlError, Node, RequestError, describe_metrics};
 pub use record::{Founding, Record};
 pub use requests::{MAX_REQUEST_BYTES, Origin, Requests};

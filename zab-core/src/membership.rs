@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use minicbor::{Decode, Encode};
 
-use crate::{Incarnation, Peer, ServerId};
+use crate::{Incarnation, Peer, ServerId, Zxid};
+
+/// Two rosters must fit in one message. This is room for over a hundred servers.
+const MAX_ROSTER_BYTES: usize = 16 << 10;
 
 /// Where a server listens for its peers.
 #[derive(Clone, Debug, Decode, Encode, Eq, Hash, PartialEq)]
@@ -39,6 +42,9 @@ pub struct Member {
     /// `None` where only each server's own configuration says so.
     #[n(2)]
     pub address: Option<PeerAddress>,
+    /// The application's own word on this server, such as where its clients connect.
+    #[n(3)]
+    pub label: Option<String>,
 }
 
 impl Member {
@@ -49,7 +55,7 @@ impl Member {
 
     /// A server that receives committed entries and counts in no quorum.
     pub fn observer() -> Self {
-        Self { vote: None, incarnation: None, address: None }
+        Self { vote: None, incarnation: None, address: None, label: None }
     }
 
     /// The same member, listening at `address`.
@@ -95,6 +101,10 @@ impl Roster {
         self.0.values().any(|member| member.vote.is_some_and(|vote| vote.weight > 0))
     }
 
+    pub(crate) fn is_too_large(&self) -> bool {
+        minicbor::to_vec(self).is_ok_and(|bytes| bytes.len() > MAX_ROSTER_BYTES)
+    }
+
     fn weight_of(&self, peer: Peer) -> Option<u32> {
         let member = self.0.get(&peer.id)?;
         member.vote.filter(|_| member.incarnation == Some(peer.incarnation)).map(|vote| vote.weight)
@@ -130,6 +140,24 @@ impl FromIterator<(ServerId, Member)> for Roster {
     }
 }
 
+/// A request for a new roster.
+#[derive(Clone, Debug, Decode, Encode, Eq, Hash, PartialEq)]
+pub struct RosterChange {
+    /// The servers wanted.
+    #[n(0)]
+    pub roster: Roster,
+    /// With a [version](Membership::version), the change begins at once and from that very
+    /// roster, or not at all. Without one, it waits for its new voters to catch up.
+    #[n(1)]
+    pub replaces: Option<Zxid>,
+}
+
+impl From<Roster> for RosterChange {
+    fn from(roster: Roster) -> Self {
+        Self { roster, replaces: None }
+    }
+}
+
 /// The roster in force or, while it is being changed, the old and the new one jointly.
 ///
 /// The last membership in a server's history applies as soon as it is appended.
@@ -141,6 +169,9 @@ pub struct Membership {
     /// The roster that is about to replace it.
     #[n(1)]
     pub next: Option<Roster>,
+    /// The entry that put `current` in force, or zero for the founders.
+    #[n(2)]
+    pub version: Zxid,
 }
 
 impl Membership {
@@ -177,7 +208,7 @@ impl Membership {
 
 impl From<Roster> for Membership {
     fn from(current: Roster) -> Self {
-        Self { current, next: None }
+        Self { current, next: None, version: Zxid::ZERO }
     }
 }
 
@@ -190,7 +221,7 @@ mod tests {
         let member = |&(group, weight)| Member {
             vote: Some(VotingPower { group, weight }),
             incarnation: Some(Incarnation(7)),
-            address: None,
+            ..Member::observer()
         };
         (1..).map(ServerId).zip(powers.iter().map(member)).collect()
     }
@@ -231,7 +262,7 @@ mod tests {
 
     #[test]
     fn a_joint_quorum_is_a_quorum_of_both_rosters() {
-        let joint = Membership { current: roster(&[(0, 1)]), next: Some(roster(&[(0, 1); 3])) };
+        let joint = Membership { next: Some(roster(&[(0, 1); 3])), ..roster(&[(0, 1)]).into() };
         assert!(!is_quorum(&joint, &[1]));
         assert!(!is_quorum(&joint, &[2, 3]));
         assert!(is_quorum(&joint, &[1, 3]));

@@ -8,10 +8,11 @@ use std::collections::BTreeSet;
 use bytes::Bytes;
 use minicbor::{Decode, Encode};
 
+use crate::protocol::Refusal;
 pub use crate::requests::FrozenRequests;
 use crate::{
     Batch, ClusterId, Epoch, Founding, Incarnation, Notification, Origin, Peer, PeerAddress, Rank,
-    Roster, ServerId, Zxid,
+    Roster, RosterChange, ServerId, Zxid,
 };
 
 /// A message on the link between a leader and a learner: a follower or an observer.
@@ -126,6 +127,12 @@ pub enum Message {
     /// The leader steps down. Go straight to discovery with this nominee.
     #[n(20)]
     HandOver(#[n(0)] ServerId),
+    /// A change of roster that was asked of the learner. It is never resent.
+    #[n(21)]
+    Reconfigure(#[n(0)] RosterChange),
+    /// The leader has taken that change on, or says why not.
+    #[n(22)]
+    ReconfigureAnswer(#[n(0)] Option<Refusal>),
 }
 
 /// The first message on a link.

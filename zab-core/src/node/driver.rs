@@ -1,5 +1,6 @@
 //! The node's one task: it polls every source, runs the protocol and carries out its actions.
 
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -9,12 +10,12 @@ use tokio::time::{Interval, MissedTickBehavior};
 
 use super::connector::{Connected, Connector};
 use super::disk::{Disk, Done};
-use super::inbox::{Calls, Command, Inbox};
+use super::inbox::{Calls, Command, Inbox, Verdict};
 use super::links::Links;
 use super::side_lane::SideLane;
 use super::telemetry::Telemetry;
 use crate::protocol::{Action, Replica, Storage};
-use crate::{Config, Election, Lane, NodeError, StateMachine, Status, Transport};
+use crate::{Config, Election, Lane, NodeError, Role, StateMachine, Status, Transport};
 
 /// Turns in a row before the task lets others on its thread run.
 const TURNS_PER_POLL: usize = 4;
@@ -24,6 +25,8 @@ const DELIVERY_BYTES_PER_TURN: usize = 1 << 20;
 pub(super) struct Driver<M: StateMachine, E> {
     replica: Replica<M, E>,
     calls: Calls<M::Output>,
+    /// Changes of roster that await the leader's answer.
+    forwarded: VecDeque<Verdict>,
     connector: Connector,
     links: Links,
     side_lane: SideLane,
@@ -49,6 +52,7 @@ impl<M: StateMachine, E: Election> Driver<M, E> {
         Self {
             replica,
             calls: Calls::new(inbox),
+            forwarded: VecDeque::new(),
             connector: Connector::new(config.id, transport),
             links: Links::default(),
             side_lane: SideLane::new(config),
@@ -63,8 +67,8 @@ impl<M: StateMachine, E: Election> Driver<M, E> {
     pub async fn run(mut self) -> Result<(), NodeError> {
         let outcome = poll_fn(|cx| self.poll(cx)).await;
         self.status.send_replace(Status::default());
-        let Self { replica, calls, connector, links, side_lane, disk, .. } = self;
-        drop((calls, side_lane));
+        let Self { replica, calls, forwarded, connector, links, side_lane, disk, .. } = self;
+        drop((calls, forwarded, side_lane));
         connector.shutdown().await;
         outcome?;
         links.shutdown().await;
@@ -109,8 +113,10 @@ impl<M: StateMachine, E: Election> Driver<M, E> {
         has_more |= self.take_disk_results(cx)?;
         has_more |= self.deliver();
 
-        self.calls.settle(&self.replica);
+        self.settle_forwarded();
+        // First, so that whoever passes a barrier finds a status that is at least as new.
         self.publish_status();
+        self.calls.settle(&self.replica);
         Ok(has_more)
     }
 
@@ -170,7 +176,18 @@ impl<M: StateMachine, E: Election> Driver<M, E> {
         for command in self.calls.take_arrivals(&mut self.replica, cx.waker()) {
             let (result, reply) = match command {
                 Command::HandOver(successor, reply) => (self.replica.hand_over(successor), reply),
-                Command::Reconfigure(roster, reply) => (self.replica.reconfigure(roster), reply),
+                Command::Reconfigure(change, reply)
+                    if self.replica.status().role == Role::Leading =>
+                {
+                    (self.replica.reconfigure(change), reply)
+                }
+                Command::Reconfigure(change, reply) => {
+                    let Err(refusal) = self.replica.forward_reconfiguration(change) else {
+                        self.forwarded.push_back(reply);
+                        continue;
+                    };
+                    (Err(refusal), reply)
+                }
                 Command::Shutdown => {
                     self.is_stopping = true;
                     // Whoever has nothing to hand over, or nobody to hand it to, just stops.
@@ -180,6 +197,18 @@ impl<M: StateMachine, E: Election> Driver<M, E> {
             };
             self.publish_status();
             reply.send(result.map(|()| self.replica.status())).ok();
+        }
+    }
+
+    /// A lost link takes its answers with it, and the callers learn that they were interrupted.
+    fn settle_forwarded(&mut self) {
+        while let Some(answer) = self.replica.take_roster_answer() {
+            if let Some(reply) = self.forwarded.pop_front() {
+                reply.send(answer.map(|()| self.status.borrow().clone())).ok();
+            }
+        }
+        if !self.forwarded.is_empty() && !self.replica.status().serving {
+            self.forwarded.clear();
         }
     }
 

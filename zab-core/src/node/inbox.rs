@@ -10,7 +10,7 @@ use tokio::sync::{Semaphore, oneshot};
 
 use super::RequestError;
 use crate::protocol::{Refusal, Replica};
-use crate::{Election, MAX_REQUEST_BYTES, Requests, Roster, ServerId, StateMachine, Status};
+use crate::{Election, MAX_REQUEST_BYTES, Requests, RosterChange, ServerId, StateMachine, Status};
 
 /// How much may be submitted at one server and not yet delivered. Since every server keeps to
 /// this, the leader can always read its links: pausing one would trap ACKs behind requests.
@@ -19,10 +19,12 @@ const WINDOW_BYTES: usize = 16 << 20;
 const CALL_BYTES: usize = 64;
 
 type Reply<T> = oneshot::Sender<Result<T, RequestError>>;
+/// Takes the status in which a command was accepted, or why it was not.
+pub(super) type Verdict = oneshot::Sender<Result<Status, Refusal>>;
 
 pub(super) enum Command {
-    HandOver(Option<ServerId>, oneshot::Sender<Result<Status, Refusal>>),
-    Reconfigure(Roster, oneshot::Sender<Result<Status, Refusal>>),
+    HandOver(Option<ServerId>, Verdict),
+    Reconfigure(RosterChange, Verdict),
     Shutdown,
 }
 

@@ -14,13 +14,13 @@ use std::sync::Arc;
 
 use tokio::sync::{oneshot, watch};
 
-use crate::protocol::{Entropy, Refusal, Storage};
-use crate::{Boot, Config, Election, Incarnation, LogStore, NodeError, Requests, Roster};
+use crate::protocol::{Entropy, Storage};
+use crate::{Boot, Config, Election, Incarnation, LogStore, NodeError, Requests, RosterChange};
 use crate::{ServerId, Snapshotter, StateMachine, Status, Transport};
 pub(crate) use disk::blocking;
 use driver::Driver;
 pub use errors::{ControlError, RequestError};
-use inbox::{Command, Inbox};
+use inbox::{Command, Inbox, Verdict};
 pub use telemetry::describe_metrics;
 
 /// What a node runs on.
@@ -115,17 +115,30 @@ impl<O: Send + 'static> Node<O> {
         if is_done { Ok(()) } else { Err(ControlError::Interrupted) }
     }
 
-    /// On the leader, moves the ensemble to a new roster and returns once that is committed.
+    /// Moves the ensemble to a new [`Roster`](crate::Roster), and returns once that is committed.
+    /// This works on any server that is [serving](Status::serving).
     ///
     /// New voters must be running, with the present members in their configuration: the change
-    /// waits until they have caught up.
-    pub async fn reconfigure(&self, roster: Roster) -> Result<(), ControlError> {
-        let shape = roster.shape();
-        let is_done =
-            |now: &Status| now.membership.next.is_none() && now.membership.current.shape() == shape;
-        let before = self.command(|reply| Command::Reconfigure(roster, reply)).await?;
+    /// waits until they have caught up. Pass a [`RosterChange`] to have it refused instead, and to
+    /// rule out overwriting another caller's change.
+    pub async fn reconfigure(&self, change: impl Into<RosterChange>) -> Result<(), ControlError> {
+        let change = change.into();
+        let (shape, replaces) = (change.roster.shape(), change.replaces);
+        let is_replaced = |now: &Status| replaces.is_some_and(|old| now.membership.version > old);
+        let is_done = |now: &Status| {
+            (replaces.is_none() || is_replaced(now))
+                && now.membership.next.is_none()
+                && now.membership.current.shape() == shape
+        };
+        let before = self.command(|reply| Command::Reconfigure(change, reply)).await?;
         let has_ended = |now: &Status| (now.epoch, now.leader) != (before.epoch, before.leader);
-        let after = self.await_status(|now| is_done(now) || has_ended(now)).await?;
+        let mut after =
+            self.await_status(|now| is_done(now) || is_replaced(now) || has_ended(now)).await?;
+        if !is_done(&after) && has_ended(&after) {
+            // The next leader finishes what has begun, as it must when the last one removed itself.
+            self.barrier().await.or(Err(ControlError::Interrupted))?;
+            after = self.await_status(|now| now.membership.next.is_none()).await?;
+        }
         if is_done(&after) { Ok(()) } else { Err(ControlError::Interrupted) }
     }
 
@@ -145,7 +158,7 @@ impl<O: Send + 'static> Node<O> {
     /// Returns the status in which the command was accepted.
     async fn command(
         &self,
-        command: impl FnOnce(oneshot::Sender<Result<Status, Refusal>>) -> Command,
+        command: impl FnOnce(Verdict) -> Command,
     ) -> Result<Status, ControlError> {
         let (reply, answer) = oneshot::channel();
         self.0.inbox.command(command(reply));

@@ -130,7 +130,7 @@ impl Telemetry {
     }
 }
 
-fn log_membership(Membership { current, next }: &Membership) {
+fn log_membership(Membership { current, next, .. }: &Membership) {
     match next {
         Some(next) => info!("the voters are changing to {}", list(next.voters())),
         None => info!("the voters are now {}", list(current.voters())),

@@ -1,5 +1,7 @@
 //! What can go wrong, sorted by what it ends: a link, a role or the server.
 
+use minicbor::{Decode, Encode};
+
 use crate::{ClusterId, Epoch, ServerId, Zxid};
 
 /// Why a link is closed.
@@ -104,22 +106,40 @@ pub enum Fatal {
 }
 
 /// Why a leader's operation was not begun. Nothing has changed.
-#[derive(Clone, Debug, Eq, Hash, PartialEq, thiserror::Error)]
+#[derive(Clone, Debug, Decode, Encode, Eq, Hash, PartialEq, thiserror::Error)]
+#[cbor(index_only)]
 #[non_exhaustive]
 pub enum Refusal {
     /// Only an established leader can do it.
     #[error("this server is not an established leader")]
+    #[n(0)]
     NotLeader,
     /// Leadership can only pass to a voter that has caught up.
     #[error("no such voter has caught up with the leader")]
+    #[n(1)]
     NoSuccessor,
     /// One change of membership must end before the next begins.
     #[error("another change of membership is under way")]
+    #[n(2)]
     ChangeInProgress,
     /// The configuration would undo the change.
     #[error("this ensemble follows its configured roster; edit that instead")]
+    #[n(3)]
     RosterIsConfigured,
     /// The new roster could never form a quorum.
     #[error("the roster has no voter with any weight")]
+    #[n(4)]
     NoVoters,
+    /// The roster would not fit in a message.
+    #[error("the roster takes more than 16 KiB")]
+    #[n(5)]
+    RosterTooLarge,
+    /// The roster in force is not the one that the change replaces.
+    #[error("the roster has changed since that version")]
+    #[n(6)]
+    StaleVersion,
+    /// A change that must begin at once cannot.
+    #[error("a new voter, or a quorum of the new roster, has not caught up with the leader")]
+    #[n(7)]
+    VotersNotReady,
 }

@@ -131,6 +131,9 @@ impl Follower {
             (Broadcast { .. }, Message::BarrierConfirmed { id, committed }) => {
                 server.outbox.on_barrier_confirmed(id, committed);
             }
+            (Broadcast { .. }, Message::ReconfigureAnswer(refusal)) => {
+                server.outbox.roster_answers.push_back(refusal.map_or(Ok(()), Err));
+            }
             (Broadcast { .. }, Message::HandOver(nominee)) => {
                 return Err(Departure::HandOver(nominee));
             }

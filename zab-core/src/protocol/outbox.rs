@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 
-use super::FrozenRequests;
+use super::{FrozenRequests, Refusal};
 use crate::{Origin, Zxid};
 
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
@@ -16,6 +16,8 @@ pub(super) struct Outbox {
     /// Barriers that a leader has confirmed, each with the zxid to deliver first.
     confirmed: VecDeque<(u64, Zxid)>,
     passed_barrier: u64,
+    /// The leader's answers to forwarded changes of roster, until the driver takes them.
+    pub roster_answers: VecDeque<Result<(), Refusal>>,
 }
 
 impl Outbox {
@@ -27,6 +29,7 @@ impl Outbox {
             barriers: Resendable::default(),
             confirmed: VecDeque::new(),
             passed_barrier: 0,
+            roster_answers: VecDeque::new(),
         }
     }
 

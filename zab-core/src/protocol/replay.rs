@@ -26,7 +26,7 @@ impl<M: StateMachine> Replay<M> {
     /// Starts from the empty history. `record` must be durable, and `boot` new.
     pub fn new(config: Config, record: Record, boot: Boot, machine: M) -> Self {
         let founders = record.founding.clone().map(|founding| founding.roster).unwrap_or_default();
-        let server = Server {
+        let mut server = Server {
             history: History::starting_at(Zxid::ZERO, Zxid::ZERO, founders.into()),
             delivery: Delivery::new(machine, config.id, boot),
             retention: Retention::default(),
@@ -39,6 +39,7 @@ impl<M: StateMachine> Replay<M> {
             config,
             record,
         };
+        server.announce_membership();
         Self { server, damage: None }
     }
 

@@ -98,6 +98,7 @@ impl<M: StateMachine> ServerOf<M> {
     pub fn adopt(&mut self, founding: Founding) {
         assert_eq!(self.record.accepted_epoch, Epoch(0), "a promise binds a server to its cluster");
         self.history = History::starting_at(Zxid::ZERO, Zxid::ZERO, founding.roster.clone().into());
+        self.announce_membership();
         self.record.founding = Some(founding);
         self.record.excused.clear();
     }
@@ -114,6 +115,9 @@ impl<M: StateMachine> ServerOf<M> {
     pub fn deliver(&mut self, reply: impl FnMut(u64, M::Output)) -> Option<Batch> {
         let batch = self.history.take_deliverable()?;
         self.delivery.apply(&batch, reply);
+        if batch.membership().is_some() {
+            self.announce_membership();
+        }
         self.retention.on_delivered(&batch);
         Some(batch)
     }
@@ -123,6 +127,11 @@ impl<M: StateMachine> ServerOf<M> {
         self.history = History::starting_at(header.zxid, base, header.membership);
         self.delivery.origins = header.origins;
         self.delivery.machine.restore(state);
+        self.announce_membership();
+    }
+
+    pub fn announce_membership(&mut self) {
+        self.delivery.machine.on_membership(self.history.delivered_membership());
     }
 
     /// The state after the last entry delivered.

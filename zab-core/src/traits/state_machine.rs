@@ -1,7 +1,7 @@
 use std::io;
 use std::time::Duration;
 
-use crate::{Requests, Zxid};
+use crate::{Membership, Requests, Zxid};
 
 /// The state that an ensemble replicates: what a user of the library writes.
 ///
@@ -45,6 +45,12 @@ pub trait StateMachine: Send + 'static {
         mut output: impl FnMut(Self::Output),
     ) {
         changes.for_each(|change| output(self.apply(change)));
+    }
+
+    /// The membership as of the last change applied: at start-up, after each
+    /// [`restore`](Self::restore), and in order with the changes when a new one commits.
+    fn on_membership(&mut self, membership: &Membership) {
+        let _ = membership;
     }
 
     /// This server now leads, and has applied all of earlier epochs. `prepare` may follow.

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use zab_core::protocol::Refusal;
-use zab_core::{ControlError, NodeError, RequestError, Role, Roster, ServerId, Status};
+use zab_core::{ControlError, NodeError, RequestError, Role, Roster, RosterChange, ServerId};
+use zab_core::{Status, Zxid};
 use zab_storage::disk::SimulatedDisk;
 use zab_storage::{FileLog, FileSnapshots};
 
@@ -72,6 +73,39 @@ async fn a_reconfiguration_that_awaits_its_newcomers_is_interrupted_by_a_hand_ov
     let both =
         async { tokio::join!(biased; node.reconfigure(voters(1..=5)), node.hand_over(None)) };
     assert_eq!(in_time(both).await, (Err(ControlError::Interrupted), Ok(())));
+}
+
+#[tokio::test]
+async fn a_follower_has_the_leader_remove_itself() {
+    let cluster = Cluster::of(3).await;
+    let [leader, follower, other] = cluster.cast().await;
+    in_time(cluster[follower].reconfigure(voters([follower.0, other.0]))).await.unwrap();
+    assert!(cluster.status(follower).membership.member(leader).is_none());
+    assert_eq!(cluster.write(follower, "after").await, 1);
+}
+
+#[tokio::test]
+async fn a_conditional_change_happens_at_once_or_not_at_all() {
+    let mut cluster = Cluster::of(3).await;
+    let [_, follower, _] = cluster.cast().await;
+    let from = |version, roster| RosterChange { roster, replaces: Some(version) };
+    let labelled = |label: &str| {
+        let mut roster = voters(1..=3);
+        roster.0.get_mut(&follower).unwrap().label = Some(label.into());
+        from(Zxid::ZERO, roster)
+    };
+    let change = async |change| in_time(cluster[follower].reconfigure(change)).await;
+    assert_eq!(change(from(Zxid::ZERO, voters(1..=4))).await, Err(Refusal::VotersNotReady.into()));
+    assert_eq!(change(labelled(&"x".repeat(1 << 20))).await, Err(Refusal::RosterTooLarge.into()));
+    assert_eq!(change(labelled("first")).await, Ok(()));
+    assert_eq!(change(labelled("second")).await, Err(Refusal::StaleVersion.into()));
+
+    let membership = cluster.status(follower).membership;
+    assert_eq!(membership.member(follower).unwrap().label.as_deref(), Some("first"));
+    assert_eq!(cluster.ledger(follower).pages().membership, *membership);
+    cluster.stop(follower).await;
+    cluster.start(follower).await;
+    assert_eq!(cluster.ledger(follower).pages().membership, *membership);
 }
 
 #[tokio::test]

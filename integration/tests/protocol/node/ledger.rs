@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::{Mutex, MutexGuard};
-use zab_core::{Change, Requests, StateMachine};
+use zab_core::{Change, Membership, Requests, StateMachine};
 
 /// Keeps every change as a line, and answers with its line number. Clones share the pages.
 #[derive(Clone, Default)]
@@ -15,6 +15,7 @@ pub struct Pages {
     pub local_changes: usize,
     pub restored_bytes: usize,
     pub notes: Vec<Vec<u8>>,
+    pub membership: Membership,
 }
 
 impl Ledger {
@@ -46,6 +47,10 @@ impl StateMachine for Ledger {
         let mut pages = self.pages();
         pages.restored_bytes = snapshot.len();
         pages.lines = str::from_utf8(&snapshot).unwrap().lines().map(Into::into).collect();
+    }
+
+    fn on_membership(&mut self, membership: &Membership) {
+        self.pages().membership = membership.clone();
     }
 
     fn on_note(&mut self, note: &[u8]) {

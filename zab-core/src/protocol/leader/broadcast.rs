@@ -8,15 +8,15 @@ use super::learner::Learner;
 use super::proposer::Proposer;
 use super::reconfiguration::Reconfiguration;
 use crate::protocol::server::ServerOf;
-use crate::protocol::{Departure, Report};
-use crate::{Requests, StateMachine, Zxid};
+use crate::protocol::{Departure, Refusal, Report};
+use crate::{Requests, RosterChange, StateMachine, Zxid};
 
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(super) struct Broadcast {
     proposer: Proposer,
     pub barriers: Barriers,
     pub clearances: Clearances,
-    pub reconfiguration: Reconfiguration,
+    reconfiguration: Reconfiguration,
     /// While this is set, requests wait.
     pub hand_over: Option<HandOver>,
 }
@@ -48,6 +48,21 @@ impl Broadcast {
             server.delivery.machine.on_leader_tick(server.config.heartbeat, &mut requests);
             self.proposer.propose_own(server, &requests);
         }
+    }
+
+    pub fn reconfigure<M: StateMachine>(
+        &mut self,
+        server: &mut ServerOf<M>,
+        learners: &Learners,
+        change: RosterChange,
+    ) -> Result<(), Refusal> {
+        if self.hand_over.is_some() && change.replaces.is_some() {
+            return Err(Refusal::NotLeader);
+        }
+        if let Some(joint) = self.reconfiguration.request(server, learners, change)? {
+            self.proposer.propose_membership(server, joint);
+        }
+        Ok(())
     }
 
     /// Commits and proposes, before the learners are sent what is new.

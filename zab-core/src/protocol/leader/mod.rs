@@ -19,7 +19,7 @@ use bytes::Bytes;
 
 use super::server::ServerOf;
 use super::{Departure, Fatal, FollowerInfo, LinkId, Message, PeerFault, Refusal, Report};
-use crate::{Batch, Peer, Roster, ServerId, StateMachine};
+use crate::{Batch, Peer, RosterChange, ServerId, StateMachine};
 use broadcast::Broadcast;
 use learner::Learner;
 pub(super) use learners::Learners;
@@ -107,6 +107,12 @@ impl Leader {
         if let Message::Progress(_) | Message::ChunkStored = message {
             self.waited_ticks = 0;
         }
+        if let Message::Reconfigure(change) = &message
+            && self.learners.iter().any(|learner| learner.link == link && learner.is_serving())
+        {
+            let refusal = self.reconfigure(server, change.clone()).err();
+            return server.send(link, Message::ReconfigureAnswer(refusal));
+        }
         self.learners.with(server, link, |server, learner| match (&mut self.phase, message) {
             (Phase::Broadcast(broadcast), Message::Barrier { id, note })
                 if learner.is_serving() =>
@@ -162,11 +168,11 @@ impl Leader {
 
     pub fn reconfigure<M: StateMachine>(
         &mut self,
-        server: &ServerOf<M>,
-        roster: Roster,
+        server: &mut ServerOf<M>,
+        change: RosterChange,
     ) -> Result<(), Refusal> {
         let Phase::Broadcast(broadcast) = &mut self.phase else { return Err(Refusal::NotLeader) };
-        broadcast.reconfiguration.request(server, roster)
+        broadcast.reconfigure(server, &self.learners, change)
     }
 
     pub fn advance<M: StateMachine>(&mut self, server: &mut ServerOf<M>) -> Result<(), Departure> {

@@ -119,8 +119,10 @@ impl Proposer {
     }
 
     pub fn propose_membership<M: StateMachine>(&self, server: &mut ServerOf<M>, next: Membership) {
-        let batch = Batch::of_membership(server.history.last(), next_zxid(server), next);
-        propose(server, batch);
+        let zxid = next_zxid(server);
+        let version = if next.next.is_some() { next.version } else { zxid };
+        let next = Membership { version, ..next };
+        propose(server, Batch::of_membership(server.history.last(), zxid, next));
     }
 }
 

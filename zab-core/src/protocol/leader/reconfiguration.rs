@@ -8,7 +8,7 @@ use super::Learners;
 use super::learner::Learner;
 use crate::protocol::Refusal;
 use crate::protocol::server::ServerOf;
-use crate::{Member, Membership, Peer, Roster, ServerId, StateMachine};
+use crate::{Member, Membership, Peer, Roster, RosterChange, ServerId, StateMachine};
 
 #[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
 pub(super) struct Reconfiguration {
@@ -19,22 +19,35 @@ pub(super) struct Reconfiguration {
 }
 
 impl Reconfiguration {
+    /// Returns the entry to propose, for a change that must begin at once.
     pub fn request<M: StateMachine>(
         &mut self,
         server: &ServerOf<M>,
-        roster: Roster,
-    ) -> Result<(), Refusal> {
+        learners: &Learners,
+        RosterChange { roster, replaces }: RosterChange,
+    ) -> Result<Option<Membership>, Refusal> {
         if server.config.adopts_edited_roster {
             return Err(Refusal::RosterIsConfigured);
         }
         if !roster.has_weight() {
             return Err(Refusal::NoVoters);
         }
+        if roster.is_too_large() {
+            return Err(Refusal::RosterTooLarge);
+        }
         if server.history.possible_memberships().any(|membership| membership.next.is_some()) {
             return Err(Refusal::ChangeInProgress);
         }
-        *self = Self { requested: Some(roster), is_review_due: true };
-        Ok(())
+        let Some(version) = replaces else {
+            *self = Self { requested: Some(roster), is_review_due: true };
+            return Ok(None);
+        };
+        if version != server.history.membership().version {
+            return Err(Refusal::StaleVersion);
+        }
+        let ready = ready_roster(server, learners, &roster).ok_or(Refusal::VotersNotReady)?;
+        self.requested = None;
+        Ok(Some(joint(server, ready)))
     }
 
     pub fn on_tick(&mut self) {
@@ -50,7 +63,7 @@ impl Reconfiguration {
         if server.history.has_undelivered_membership() {
             return None;
         }
-        let Membership { current, next } = server.history.membership();
+        let Membership { current, next, .. } = server.history.membership();
         if let Some(next) = next {
             return Some(next.clone().into());
         }
@@ -63,8 +76,12 @@ impl Reconfiguration {
             .or_else(|| ready(&edited_roster(server)?))
             .or_else(|| ready(current))
             .filter(|next| next != current)?;
-        Some(Membership { current: current.clone(), next: Some(next) })
+        Some(joint(server, next))
     }
+}
+
+fn joint<M: StateMachine>(server: &ServerOf<M>, next: Roster) -> Membership {
+    Membership { next: Some(next), ..server.history.membership().clone() }
 }
 
 /// `wanted` with its voters' present incarnations, provided that every newcomer has caught up and

@@ -13,7 +13,8 @@ use super::link::stall_limit;
 use super::server::Server;
 use super::{Action, Departure, FollowerInfo, Image, LinkId, Message, PeerFault};
 use super::{Refusal, Report};
-use crate::{Batch, Election, PeerAddress, Requests, Roster, ServerId, StateMachine, Status, Zxid};
+use crate::{Batch, Election, PeerAddress, Requests, RosterChange, ServerId};
+use crate::{StateMachine, Status, Zxid};
 
 /// For how long a server that does not lead holds a learner's link, in case it is about to.
 const HOLD_TICKS: u32 = 4;
@@ -103,11 +104,29 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         leader.hand_over(&self.server, successor)
     }
 
-    /// Has this leader move to a new roster as soon as its newcomers have caught up. This replaces
-    /// an earlier request that is still waiting, and does not pass to the next leader.
-    pub fn reconfigure(&mut self, roster: Roster) -> Result<(), Refusal> {
+    /// Has this leader move to a new roster. This replaces an earlier request that is still
+    /// waiting for its newcomers, and does not pass to the next leader.
+    pub fn reconfigure(&mut self, change: impl Into<RosterChange>) -> Result<(), Refusal> {
         let Role::Leading(leader) = &mut self.role else { return Err(Refusal::NotLeader) };
-        leader.reconfigure(&self.server, roster)
+        leader.reconfigure(&mut self.server, change.into())
+    }
+
+    /// Has this learner pass a change of roster to its leader. Answers come in order, by
+    /// [`take_roster_answer`](Self::take_roster_answer), for as long as this server is serving.
+    pub fn forward_reconfiguration(&mut self, change: RosterChange) -> Result<(), Refusal> {
+        match &self.role {
+            _ if change.roster.is_too_large() => Err(Refusal::RosterTooLarge),
+            Role::Following(follower) if self.status().serving => {
+                self.server.send(follower.link, Message::Reconfigure(change));
+                Ok(())
+            }
+            _ => Err(Refusal::NotLeader),
+        }
+    }
+
+    /// What the leader made of the oldest change that was forwarded.
+    pub fn take_roster_answer(&mut self) -> Option<Result<(), Refusal>> {
+        self.server.outbox.roster_answers.pop_front()
     }
 
     /// At least one heartbeat has passed. Input that is already waiting should come first.
