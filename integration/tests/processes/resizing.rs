@@ -145,7 +145,7 @@ fn an_edit_under_reconfig_enabled_changes_nothing_and_says_so() -> Outcome {
         ensemble.edit_list(id, &[1, 2])?;
         assert!(ensemble[id].terminate()?.success());
         ensemble.start_all()?;
-        await_log(&ensemble[id], "with reconfigEnabled=true nothing can change the members")?;
+        await_log(&ensemble[id], "with reconfigEnabled=true only reconfig changes the members")?;
     }
     assert_is_quorum(&mut ensemble, &[3, 2])
 }

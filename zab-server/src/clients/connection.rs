@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use bytes::{Buf, BytesMut};
-use zab_core::{RequestError, Requests};
+use zab_core::{ControlError, RequestError, Requests, RosterChange};
 
 use super::Service;
 use super::conversation::{Conversation, Phase};
@@ -14,6 +14,7 @@ use super::inbox::{Inbox, LENGTH_BYTES, first_frame};
 use super::intake::{Barrier, Intake, Pass, Wait};
 use super::outbox::Outbox;
 use super::queries::View;
+use super::reconfig::Reconfiguration;
 use super::registry::Handle;
 use super::service::Shared;
 use super::watches::{self, LazyWatches};
@@ -31,7 +32,8 @@ pub type Words = dyn Fn([u8; 4]) -> Option<String> + Send + Sync;
 /// 2. Append what has arrived to the [`input`](Self::input).
 /// 3. Call [`process`](Self::process).
 /// 4. Submit what [`take_requests`](Self::take_requests) returns, in order, and run a barrier if
-///    [`take_barrier`](Self::take_barrier) says so.
+///    [`take_barrier`](Self::take_barrier) says so. Likewise
+///    [`take_reconfiguration`](Self::take_reconfiguration).
 /// 5. Send the [`output`](Self::output).
 pub struct Connection {
     shared: Arc<Shared>,
@@ -119,6 +121,16 @@ impl Connection {
         if let Barrier::Running(position) = self.intake.barrier {
             (self.intake.barrier, self.intake.synced_through) = (Barrier::Idle, position);
         }
+    }
+
+    /// The change of members to ask of the node now, if any.
+    pub fn take_reconfiguration(&mut self) -> Option<RosterChange> {
+        self.intake.reconfiguration.start()
+    }
+
+    /// The node is done with that change.
+    pub fn reconfigured(&mut self, outcome: Result<(), ControlError>) {
+        self.intake.reconfiguration = Reconfiguration::Ended(outcome);
     }
 
     /// The node has refused those requests, or that barrier. The connection ends, and logs why.

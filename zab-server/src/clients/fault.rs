@@ -46,6 +46,8 @@ pub enum Fault {
     TooManyWatches(usize),
     #[error("this server replaced its state with the leader's snapshot")]
     Restored,
+    #[error("the leader changed during its reconfig, which may or may not take effect")]
+    ReconfigInterrupted,
     #[error("its requests could not be replicated: {0}")]
     Unreplicated(RequestError),
 }

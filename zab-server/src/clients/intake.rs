@@ -12,6 +12,7 @@ use zab_core::{Requests, Zxid};
 use super::conversation::{Conversation, Phase};
 use super::fault::Fault;
 use super::queries::View;
+use super::reconfig::Reconfiguration;
 use super::service::Shared;
 use crate::tree::{Handshake, Submission};
 use crate::wire::{
@@ -48,6 +49,7 @@ pub struct Intake {
     pub synced_through: u64,
     /// Whether the last request was a ping, which clients send when they are idle.
     pub pinged: bool,
+    pub reconfiguration: Reconfiguration,
     closing: bool,
 }
 
@@ -78,7 +80,10 @@ impl Intake {
             Phase::Greeting => return self.greet(shared, conversation, payload, *now),
             _ => return Err(Wait::Turn),
         };
-        if !shared.is_serving() || !*is_vouched_for {
+        // A server that a reconfig has removed still answers it.
+        let may_answer =
+            shared.is_serving() || matches!(self.reconfiguration, Reconfiguration::Ended(_));
+        if !may_answer || !*is_vouched_for {
             return Err(Wait::Leader);
         }
         if !conversation.has_room() {
@@ -106,7 +111,9 @@ impl Intake {
                 self.closing = matches!(write, Write::CloseSession);
                 return Ok(());
             }
-            Ok(Request::Query(Query::Sync { .. })) if position > self.synced_through => {
+            Ok(Request::Query(Query::Sync { .. }) | Request::Reconfig(_))
+                if position > self.synced_through =>
+            {
                 if self.barrier == Barrier::Idle {
                     self.barrier = Barrier::Wanted;
                 }
@@ -121,7 +128,10 @@ impl Intake {
                 return Ok(());
             }
             Ok(Request::Sasl { .. }) => Err(ErrorCode::UNIMPLEMENTED),
-            Ok(Request::Reconfig(_)) => Err(ErrorCode::UNIMPLEMENTED),
+            Ok(Request::Reconfig(request)) => {
+                let tree = view.as_ref().ok_or(Wait::Tree)?.tree;
+                return self.reconfiguration.take(shared, tree, conversation, xid, request);
+            }
             Ok(Request::Unknown) => {
                 let error = ErrorCode::UNIMPLEMENTED;
                 reply::failure(conversation.outbox.tail(), xid, reply::NO_ZXID, error);

@@ -1,18 +1,18 @@
 //! The service, and what its parts share.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
-use zab_core::ServerId;
+use zab_core::{Membership, ServerId};
 
 use super::environment::System;
 use super::fault::{Fault, FaultLog};
 use super::registry::Registry;
 use super::watches::Watches;
-use super::{Environment, Machine, Stats};
+use super::{Directory, Environment, Machine, Stats};
 use crate::tree::Tree;
 
 /// How clients are served.
@@ -50,6 +50,9 @@ pub(super) struct Shared {
     pub tree: RwLock<Tree>,
     pub registry: Mutex<Registry>,
     pub watches: Mutex<Watches>,
+    pub directory: OnceLock<Box<dyn Directory>>,
+    /// Written under the tree's lock, so that it agrees with `/zookeeper/config`.
+    pub membership: Mutex<Membership>,
     faults: Mutex<FaultLog>,
     serving: AtomicBool,
 }
@@ -81,10 +84,17 @@ impl Service {
             tree: RwLock::default(),
             registry: Mutex::default(),
             watches: Mutex::default(),
+            directory: OnceLock::new(),
+            membership: Mutex::default(),
             faults: Mutex::default(),
             serving: AtomicBool::new(false),
         });
         (Self { shared: shared.clone() }, Machine::new(shared))
+    }
+
+    /// Fills in `/zookeeper/config` and allows reconfig. Call it once, before the node starts.
+    pub fn set_directory(&self, directory: impl Directory) {
+        assert!(self.shared.directory.set(Box::new(directory)).is_ok(), "there is one already");
     }
 
     /// Follows the node's [`serving`](zab_core::Status::serving), which starts out false.

@@ -109,8 +109,9 @@ async fn drive(
     node: Node<()>,
     words: Arc<Words>,
 ) -> io::Result<()> {
-    // Both are polled alongside the socket, so that waiting for the node never holds up replies.
+    // These are polled alongside the socket, so that waiting for the node never holds up replies.
     let (mut submit, mut barrier) = (pin!(None), pin!(None));
+    let mut reconfiguration = pin!(None);
     poll_fn(|cx| {
         loop {
             let mut progressed = false;
@@ -140,6 +141,14 @@ async fn drive(
                     Ok(()) => connection.barrier_passed(),
                     Err(error) => connection.refuse(error),
                 }
+                progressed = true;
+            }
+            if let Some(change) = connection.take_reconfiguration() {
+                // Boxed, or every connection would pay for its size.
+                reconfiguration.set(Some(Box::pin(node.reconfigure(change))));
+            }
+            if let Poll::Ready(outcome) = poll_slot(reconfiguration.as_mut(), cx) {
+                connection.reconfigured(outcome);
                 progressed = true;
             }
 

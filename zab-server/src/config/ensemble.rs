@@ -12,6 +12,7 @@ use super::{ConfigError, Endpoint, OWN_DIR, ServerLine};
 
 const MEMBERSHIP_KEYS: [&str; 3] = ["server.", "group.", "weight."];
 
+type Votes = BTreeMap<ServerId, VotingPower>;
 type Lines = BTreeMap<ServerId, (ServerLine, Setting)>;
 
 /// This server's place among the others. A standalone server is an ensemble of one voter.
@@ -29,6 +30,8 @@ pub struct Ensemble {
     pub peer_policy: PeerPolicy,
     /// `reconfigEnabled`, under which edited `server.N` lines do not change the membership.
     pub reconfig_enabled: bool,
+    /// The fewest voters that a reconfig may leave.
+    pub min_voters: usize,
 }
 
 /// The rules for peer ports, whether their address is in the file or remembered from an earlier one.
@@ -67,8 +70,10 @@ impl Ensemble {
             .map(|(line, setting)| peer_policy.ports_for(&line.address, setting))
             .transpose()?;
         let servers = lines.into_iter().map(|(id, (line, _))| (id, line)).collect();
-        let reconfig_enabled = read_reconfig(properties)?;
-        let ensemble = Self { id, servers, votes, peer_ports, peer_policy, reconfig_enabled };
+        let reconfig_enabled = properties.get("reconfigEnabled", Setting::boolean)? == Some(true);
+        let min_voters = if may_stand_alone == Some(false) { 1 } else { 2 };
+        let ensemble =
+            Self { id, servers, votes, peer_ports, peer_policy, reconfig_enabled, min_voters };
         ensemble.show(properties);
         Ok(ensemble)
     }
@@ -83,16 +88,7 @@ impl Ensemble {
         for (id, line) in &self.servers {
             properties.show(&format!("server.{id}"), line);
         }
-        if self.votes.values().any(|vote| *vote != PLAIN_VOTE) {
-            let mut groups = BTreeMap::<_, Vec<_>>::new();
-            for (id, vote) in &self.votes {
-                properties.show(&format!("weight.{id}"), vote.weight);
-                groups.entry(vote.group).or_default().push(id.to_string());
-            }
-            for (group, ids) in groups {
-                properties.show(&format!("group.{group}"), ids.join(":"));
-            }
-        }
+        vote_lines(&self.votes).iter().for_each(|(key, value)| properties.show(key, value));
     }
 
     /// Whether the file gives this server no peers, nor ports for any.
@@ -116,7 +112,29 @@ impl Ensemble {
     }
 }
 
-const PLAIN_VOTE: VotingPower = VotingPower { group: 0, weight: 1 };
+pub(super) const PLAIN_VOTE: VotingPower = VotingPower { group: 0, weight: 1 };
+
+/// The `group.N` and `weight.N` settings that give these votes: none for a plain majority.
+pub(super) fn vote_lines(votes: &Votes) -> Vec<(String, String)> {
+    if votes.values().all(|vote| *vote == PLAIN_VOTE) {
+        return Vec::new();
+    }
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    votes.iter().for_each(|(id, vote)| groups.entry(vote.group).or_default().push(id.to_string()));
+    let groups = groups.iter().map(|(group, ids)| (format!("group.{group}"), ids.join(":")));
+    let weights = votes.iter().map(|(id, vote)| (format!("weight.{id}"), vote.weight.to_string()));
+    groups.chain(weights).collect()
+}
+
+/// Reads settings that must all be server, group and weight lines.
+pub(super) fn read_members(
+    properties: &mut Properties,
+) -> Result<(BTreeMap<ServerId, ServerLine>, Votes), ConfigError> {
+    let [servers, groups, weights] = take_only_membership(properties)?;
+    let lines = read_lines(properties, servers)?;
+    let votes = read_votes(&lines, &groups, &weights)?;
+    Ok((lines.into_iter().map(|(id, (line, _))| (id, line)).collect(), votes))
+}
 
 /// The server, group and weight settings, from zoo.cfg or from the dynamic file that it names.
 fn take_membership(properties: &mut Properties) -> Result<[Vec<Setting>; 3], ConfigError> {
@@ -127,10 +145,18 @@ fn take_membership(properties: &mut Properties) -> Result<[Vec<Setting>; 3], Con
         return Err(stray.error("dynamicConfigFile is set; move this line into that file"));
     }
     let mut dynamic = Properties::read(&file)?;
-    let membership = MEMBERSHIP_KEYS.map(|prefix| dynamic.take_prefixed(prefix));
-    match dynamic.take_prefixed("").first() {
-        Some(stray) => Err(stray.error("only server, group and weight lines belong in this file")),
-        None if membership[0].is_empty() => Err(dynamic.error("has no server.N lines; add them")),
+    match take_only_membership(&mut dynamic)? {
+        [servers, ..] if servers.is_empty() => {
+            Err(dynamic.error("has no server.N lines; add them"))
+        }
+        membership => Ok(membership),
+    }
+}
+
+fn take_only_membership(properties: &mut Properties) -> Result<[Vec<Setting>; 3], ConfigError> {
+    let membership = MEMBERSHIP_KEYS.map(|prefix| properties.take_prefixed(prefix));
+    match properties.take_prefixed("").first() {
+        Some(stray) => Err(stray.error("only server, group and weight lines belong here")),
         None => Ok(membership),
     }
 }
@@ -197,7 +223,7 @@ fn read_votes(
     lines: &Lines,
     groups: &[Setting],
     weights: &[Setting],
-) -> Result<BTreeMap<ServerId, VotingPower>, ConfigError> {
+) -> Result<Votes, ConfigError> {
     let mut group_of = HashMap::new();
     for setting in groups {
         for id in setting.value.split(':') {
@@ -264,18 +290,6 @@ fn check_peer_type(
         properties.warnings.push(format!("{peer_type}: overridden by this server's server.N line"));
     }
     Ok(())
-}
-
-fn read_reconfig(properties: &mut Properties) -> Result<bool, ConfigError> {
-    let Some(setting) = properties.take("reconfigEnabled") else { return Ok(false) };
-    let enabled = setting.boolean()?;
-    if enabled {
-        properties.warnings.push(format!(
-            "{setting}: reconfig requests are not supported, so the members stay as they are; to \
-             change them by editing server.N lines, set this to false"
-        ));
-    }
-    Ok(enabled)
 }
 
 impl PeerPolicy {

@@ -4,6 +4,7 @@
 //! a line in `check` and makes it a suggestion for misspelt keys.
 
 mod clients;
+mod directory;
 mod effective;
 mod endpoint;
 mod ensemble;

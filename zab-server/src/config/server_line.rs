@@ -28,6 +28,11 @@ impl ServerLine {
         Self::parse(&setting.value).ok_or_else(|| setting.expected(FORM))
     }
 
+    /// A participant's line with no client ports.
+    pub(super) fn of(address: PeerAddress) -> Self {
+        Self { address, observer: false, client: None, secure_client: None }
+    }
+
     /// Reads what follows `server.N=`. Of several addresses between bars, it keeps the first.
     pub fn parse(text: &str) -> Option<Self> {
         let mut parts = text.split(';').map(str::trim);

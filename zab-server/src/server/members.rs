@@ -1,10 +1,15 @@
 //! How the stored members stand to this server, and to the list in its file.
 
+use std::time::Duration;
+
 use tokio::sync::watch;
 use tracing::{info, warn};
 use zab_core::{Roster, ServerId, Status};
 
 use crate::config::Ensemble;
+
+/// For the reply to a reconfig that removed the very server that it was sent to.
+const PARTING_TIME: Duration = Duration::from_millis(250);
 
 /// Resolves when the server, having been a member, is removed. Never, if the node stops first.
 pub(super) async fn removal(id: ServerId, mut status: watch::Receiver<Status>) {
@@ -17,6 +22,7 @@ pub(super) async fn removal(id: ServerId, mut status: watch::Receiver<Status>) {
     if !is_removed {
         std::future::pending().await
     }
+    tokio::time::sleep(PARTING_TIME).await;
 }
 
 /// Logs at start-up and at each committed change of members, until the node stops.
@@ -50,10 +56,9 @@ fn describe(ensemble: &Ensemble, before: &Roster, stored: &Roster) {
     } else if *stored == listed {
         // The node has said who the voters are.
     } else if ensemble.reconfig_enabled {
-        warn!(
+        info!(
             "the file's servers ({wanted}) differ from the stored members ({members}) in ids, \
-             roles or weights; with reconfigEnabled=true nothing can change the members, so the \
-             stored ones stay"
+             roles or weights; with reconfigEnabled=true only reconfig changes the members"
         );
     } else {
         let is_newcomer = |id: &ServerId| !stored.voters().any(|voter| voter == *id);

@@ -8,6 +8,7 @@ mod acl;
 mod apply;
 mod change;
 mod child_lists;
+mod config_node;
 mod grants;
 mod identity;
 mod index;
