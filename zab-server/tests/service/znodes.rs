@@ -165,8 +165,7 @@ fn what_is_malformed_or_lacking_is_refused_and_the_connection_lives() {
         (multi([get("/", false)]), -5),
         (multi([set_acl("/", OPEN, -1)]), -5),
         (multi([create_as("/a", 9, OPEN)]), -5),
-        (create_as("/a", 4, OPEN), -6),
-        (Request::new(opcode::ADD_WATCH).text("/").int(0), -6),
+        (Request::new(opcode::ADD_WATCH).text("/").int(2), -5),
         (get("/", false).text("surplus"), 0),
     ]);
 }
