@@ -1,16 +1,4 @@
-//! Zab, ZooKeeper's atomic broadcast: every server of an ensemble applies the same changes in the
-//! same order, and none that was acknowledged is lost while a quorum keeps its disks.
-//!
-//! Write a [`StateMachine`] and start a [`Node`] with it on each server. The other traits are the
-//! layers below, which sibling crates implement:
-//!
-//! | Trait | Job | Crate |
-//! |---|---|---|
-//! | [`Transport`] | Connects the servers | `zab-net` |
-//! | [`LogStore`], [`Snapshotter`] | Keep the history | `zab-storage` |
-//! | [`Election`] | Nominates a leader | `zab-election` |
-//!
-//! [`protocol`] is Zab itself, free of I/O. A node is only its driver.
+#![doc = include_str!("../README.md")]
 
 mod batch;
 mod config;
