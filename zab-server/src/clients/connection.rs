@@ -20,9 +20,6 @@ use super::service::Shared;
 use super::watches::{self, LazyWatches};
 use crate::tree::Credentials;
 
-/// Answers a four-letter word, or returns `None` if the bytes are not one.
-pub type Words = dyn Fn([u8; 4]) -> Option<String> + Send + Sync;
-
 /// A client's connection, with no socket. Dropping it closes it, and leaves its session alive.
 ///
 /// Its driver repeats these steps until it [`is_finished`](Self::is_finished), and sleeps only
@@ -30,7 +27,7 @@ pub type Words = dyn Fn([u8; 4]) -> Option<String> + Send + Sync;
 ///
 /// 1. [`register`](Self::register) a waker.
 /// 2. Append what has arrived to the [`input`](Self::input).
-/// 3. Call [`process`](Self::process).
+/// 3. Call [`process`](Self::process), unless [`take_word`](Self::take_word) finds a word.
 /// 4. Submit what [`take_requests`](Self::take_requests) returns, in order, and run a barrier if
 ///    [`take_barrier`](Self::take_barrier) says so. Likewise
 ///    [`take_reconfiguration`](Self::take_reconfiguration).
@@ -82,12 +79,21 @@ impl Connection {
         self.inbox.ended = true;
     }
 
+    /// The four letters that the client sent instead of a handshake, if it did. They cannot be
+    /// the length of a frame. The driver then sends any answer itself, and closes.
+    #[inline]
+    pub fn take_word(&mut self) -> Option<[u8; 4]> {
+        let word: [u8; 4] =
+            *self.inbox.bytes().first_chunk().filter(|_| self.inbox.start() == 0)?;
+        word.iter().all(u8::is_ascii_lowercase).then(|| {
+            self.conversation.lock().drain();
+            word
+        })
+    }
+
     /// Takes as many requests as can be taken now.
-    pub fn process(&mut self, words: &Words) {
+    pub fn process(&mut self) {
         let arrived = self.inbox.note_arrivals();
-        if arrived && self.inbox.start() == 0 {
-            self.answer_word(words);
-        }
         // Writes need no tree, so a connection that only writes never waits for its lock.
         let Self { shared, conversation, inbox, intake, .. } = self;
         if take_frames(shared, conversation, inbox, intake, None, arrived) == Wait::Tree {
@@ -154,17 +160,6 @@ impl Connection {
         let conversation = self.conversation.lock();
         let is_sent = !self.sending.has_remaining() && !conversation.outbox.has_remaining();
         conversation.phase == Phase::Aborted || conversation.phase == Phase::Draining && is_sent
-    }
-
-    /// No lock may be held here: answering a word takes them all.
-    fn answer_word(&mut self, words: &Words) {
-        let Some(text) = self.inbox.bytes().first_chunk().and_then(|&word| words(word)) else {
-            return;
-        };
-        self.inbox.consume(self.inbox.bytes().len());
-        let mut conversation = self.conversation.lock();
-        conversation.outbox.tail().extend_from_slice(text.as_bytes());
-        conversation.drain();
     }
 }
 

@@ -11,7 +11,7 @@ use zab_core::Zxid;
 use super::fault::Fault;
 use super::outbox::Outbox;
 use super::queries::View;
-use super::stats::Traffic;
+use super::stats::{LastReply, Traffic};
 use crate::tree::Credentials;
 use crate::wire::{Frame, Request, SessionId};
 
@@ -77,6 +77,9 @@ pub struct Conversation {
     pub waker: Option<Waker>,
     pub fault: Option<Fault>,
     pub traffic: Traffic,
+    /// What a reset of the server's figures took from `traffic`.
+    pub earlier_traffic: Traffic,
+    pub last_reply: LastReply,
     /// When it was accepted, and later when its handshake went to the leader.
     pub since: Duration,
     /// Whether the client has shown life since the last tick.
@@ -115,6 +118,8 @@ impl Conversation {
             waker: None,
             fault: None,
             traffic: Traffic::default(),
+            earlier_traffic: Traffic::default(),
+            last_reply: LastReply::default(),
             since: now,
             heard: false,
             last_heard: now,
@@ -196,6 +201,7 @@ impl Conversation {
         let Some(AwaitedKind::Write { xid, opcode }) = self.front() else { return };
         reply(self.outbox.tail(), xid, opcode);
         self.pop(now);
+        self.last_reply.note(xid, opcode, view.tree.last_zxid(), now);
 
         while let Some(AwaitedKind::Query { xid, opcode, length }) = self.front() {
             if self.outbox.copied_bytes() > MAX_BACKLOG_BYTES {
@@ -208,6 +214,7 @@ impl Conversation {
                 _ => unreachable!("only queries are deferred"),
             });
             view.answer(self, xid, query);
+            self.last_reply.note(xid, opcode, view.tree.last_zxid(), now);
             deferred.advance(length);
             self.deferred = deferred;
         }

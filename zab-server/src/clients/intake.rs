@@ -151,6 +151,7 @@ impl Intake {
         }
         if conversation.is_settled() {
             view.answer(conversation, xid, query);
+            conversation.last_reply.note(xid, opcode, view.tree.last_zxid(), *now);
             conversation.traffic.count_reply(Duration::ZERO);
         } else if query.is_ok_and(|query| view.is_slow(session, query)) {
             return Err(Wait::Turn);

@@ -8,6 +8,7 @@
 //! None of the three does I/O, and they take time and randomness from an [`Environment`], so a
 //! simulator can drive them. [`Service::serve`] drives them with sockets.
 
+mod census;
 mod connection;
 mod conversation;
 mod countdown;
@@ -27,10 +28,12 @@ mod socket;
 mod stats;
 mod watches;
 
-pub use connection::{Connection, Words};
+pub use census::{ConnectionReport, SessionReport};
+pub use connection::Connection;
 pub use environment::Environment;
 pub use liveness::Liveness;
 pub use machine::Machine;
 pub use reconfig::{Directory, RosterEdit};
 pub use service::{Service, Settings};
-pub use stats::Stats;
+pub use socket::Words;
+pub use stats::{LastReply, Stats, Traffic};

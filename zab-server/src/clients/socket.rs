@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use bytes::Buf;
+use bytes::{Buf, Bytes};
 use rustix::process::{Resource, getrlimit};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpListener;
@@ -18,12 +18,17 @@ use tokio::time::MissedTickBehavior;
 use zab_core::Node;
 
 use super::fault::Fault;
-use super::{Connection, Liveness, Service, Words};
+use super::{Connection, Liveness, Service};
 
 /// Accepting fails while the process is out of file descriptors, which takes time to pass.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(500);
 /// Clients may not take these, since a log that cannot open a file stops the server.
 const RESERVED_DESCRIPTORS: u64 = 128;
+/// How long a word's answer may take to build and to send.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Answers a four-letter word. Letters that are no word get no bytes.
+pub type Words = dyn Fn([u8; 4]) -> Pin<Box<dyn Future<Output = Bytes> + Send>> + Send + Sync;
 
 impl Service {
     /// Accepts and serves clients, and reports their sessions, until it is dropped. That closes
@@ -112,7 +117,7 @@ async fn drive(
     // These are polled alongside the socket, so that waiting for the node never holds up replies.
     let (mut submit, mut barrier) = (pin!(None), pin!(None));
     let mut reconfiguration = pin!(None);
-    poll_fn(|cx| {
+    let word = poll_fn(|cx| {
         loop {
             let mut progressed = false;
             connection.register(cx.waker());
@@ -124,7 +129,10 @@ async fn drive(
                 }
                 progressed = true;
             }
-            connection.process(&*words);
+            if let Some(word) = connection.take_word() {
+                return Poll::Ready(Ok(Some(word)));
+            }
+            connection.process();
 
             if submit.is_none() {
                 submit.set(connection.take_requests().map(|requests| node.submit(requests)));
@@ -162,14 +170,22 @@ async fn drive(
             }
             let _ = Pin::new(&mut stream).poll_flush(cx)?;
             if connection.is_finished() {
-                return Poll::Ready(io::Result::Ok(()));
+                return Poll::Ready(io::Result::Ok(None));
             }
             if !progressed {
                 return Poll::Pending;
             }
         }
     })
-    .await
+    .await?;
+    let Some(word) = word else { return Ok(()) };
+    let answer = async {
+        stream.write_all(&words(word).await).await?;
+        // Whoever has seen the end must not find this connection still counted.
+        drop(connection);
+        stream.shutdown().await
+    };
+    tokio::time::timeout(ANSWER_TIMEOUT, answer).await?
 }
 
 /// Polls the future in `slot`, if there is one, and empties the slot when it is done.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use zab_core::Zxid;
 
-/// What `srvr` and `mntr` report. Counts run from the start of the process.
+/// What `srvr` and `mntr` report. Counts run from the start of the process, or the last reset.
 #[derive(Clone, Debug, Default, Eq, PartialEq)]
 #[non_exhaustive]
 pub struct Stats {
@@ -39,29 +39,57 @@ pub struct Stats {
 /// One connection's counts, or a sum of them.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Traffic {
+    /// Frames received.
     pub received: u64,
+    /// Watch events sent.
     pub events: u64,
+    /// Replies sent.
     pub replies: u64,
+    /// The sum of their latencies.
     pub latency_total: Duration,
+    /// The least, once there is one.
     pub latency_min: Option<Duration>,
+    /// The greatest.
     pub latency_max: Duration,
+    /// The latest. Sums leave it out.
+    pub latency_last: Duration,
 }
 
 impl Traffic {
     #[inline]
-    pub fn count_reply(&mut self, latency: Duration) {
+    pub(super) fn count_reply(&mut self, latency: Duration) {
         self.replies += 1;
+        self.latency_last = latency;
         self.latency_total += latency;
         self.latency_min = Some(self.latency_min.map_or(latency, |min| min.min(latency)));
         self.latency_max = self.latency_max.max(latency);
     }
 
-    pub fn add(&mut self, other: &Self) {
+    pub(super) fn add(&mut self, other: &Self) {
         self.received += other.received;
         self.events += other.events;
         self.replies += other.replies;
         self.latency_total += other.latency_total;
         self.latency_min = self.latency_min.into_iter().chain(other.latency_min).min();
         self.latency_max = self.latency_max.max(other.latency_max);
+    }
+}
+
+/// The last request that a connection has had answered.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LastReply {
+    /// The last that was an ordinary one, as a ping's is not.
+    pub xid: i32,
+    /// 0 until there is a request after the handshake.
+    pub opcode: i32,
+    /// What the reply carried.
+    pub zxid: Zxid,
+    pub(super) at: Duration,
+}
+
+impl LastReply {
+    #[inline]
+    pub(super) fn note(&mut self, xid: i32, opcode: i32, zxid: Zxid, at: Duration) {
+        *self = Self { xid: if xid < 0 { self.xid } else { xid }, opcode, zxid, at };
     }
 }

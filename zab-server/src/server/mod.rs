@@ -97,7 +97,9 @@ async fn serve_clients(
     words: Words,
     node_thread: Handle,
 ) -> Result<(), ServerError> {
-    let answer = Arc::new(move |word| words.answer(word));
+    let answer: Arc<crate::clients::Words> = Arc::new(move |word| {
+        Box::pin(std::future::ready(words.answer(word).unwrap_or_default().into()))
+    });
     let port = port.into_std().map_err(ServerError::ClientPort)?;
     loop {
         let listener =

@@ -117,7 +117,7 @@ impl Client {
             let input = self.connection.input();
             let count = input.as_ref().map_or(0, |_| self.unsent.len().min(16 << 10));
             input.into_iter().for_each(|input| input.extend(self.unsent.drain(..count)));
-            self.connection.process(&|word| (&word == b"ruok").then(|| "imok".into()));
+            self.connection.process();
             if let Some(requests) = self.connection.take_requests() {
                 self.ensemble.prepare(Some(self.server), &requests);
             }

@@ -28,11 +28,14 @@ fn an_unknown_opcode_is_refused_and_ends_the_connection() {
 #[test]
 fn a_connection_may_open_with_a_word_but_not_with_nonsense() {
     let ensemble = Ensemble::new();
-    for (rest, answer) in [(&b"ok\n"[..], &b"imok"[..]), (b"de", b"")] {
+    for (rest, word) in [(b"ok\n", Some(*b"ruok")), (b"OK\n", None)] {
         let mut client = Client::new(&ensemble, 0);
         client.send_bytes(b"ru");
-        client.send_bytes(rest);
-        assert_eq!((&client.read_bytes()[..], client.is_closed()), (answer, true));
+        assert_eq!(client.connection.take_word(), None);
+        client.connection.input().unwrap().extend(rest);
+        assert_eq!(client.connection.take_word(), word);
+        client.pump();
+        assert!(client.read_bytes().is_empty() && client.is_closed());
     }
 }
 

@@ -212,7 +212,7 @@ impl Task {
         if self.has_ended && self.unread.is_empty() {
             connection.end_input();
         }
-        connection.process(&|_| None);
+        connection.process();
         if let Some(requests) = connection.take_requests() {
             port.requests.push(requests);
             has_worked = true;
