@@ -8,6 +8,8 @@ pub mod backends;
 pub mod cli;
 pub mod clients;
 pub mod config;
+pub mod secret;
 pub mod server;
+pub mod tls;
 pub mod tree;
 pub mod wire;

@@ -19,6 +19,7 @@ mod setting;
 #[cfg(test)]
 mod tests;
 mod timing;
+mod tls;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

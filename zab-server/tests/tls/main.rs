@@ -1,0 +1,5 @@
+//! Key and trust stores as keytool and OpenSSL make them.
+
+mod stores;
+mod trust;
+mod workshop;
