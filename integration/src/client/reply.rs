@@ -96,8 +96,20 @@ impl Fields {
 
     /// A buffer; null reads as empty.
     pub fn buffer(&mut self) -> Result<Vec<u8>> {
-        let length = self.int()?.max(0);
-        Ok(self.take(length as usize)?.to_vec())
+        Ok(self.nullable()?.unwrap_or_default())
+    }
+
+    /// A buffer that may be null.
+    pub fn nullable(&mut self) -> Result<Option<Vec<u8>>> {
+        match self.int()? {
+            -1 => Ok(None),
+            length => Ok(Some(self.take(length as usize)?.to_vec())),
+        }
+    }
+
+    /// Whether every field has been taken.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// A string.

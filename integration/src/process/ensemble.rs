@@ -29,6 +29,7 @@ pub struct Builder {
     voters: usize,
     observers: usize,
     extra_config: String,
+    properties: Vec<String>,
     parent_dir: PathBuf,
     prints_logs: bool,
 }
@@ -54,6 +55,12 @@ impl Builder {
         Self { extra_config: format!("{}{line}\n", self.extra_config), ..self }
     }
 
+    /// Sets a system property, for what ZooKeeper does not take from `zoo.cfg`.
+    pub fn property(mut self, name: &str, value: &str) -> Self {
+        self.properties.push(format!("-D{name}={value}"));
+        self
+    }
+
     /// Puts the scratch directory under `dir` rather than the system's, which may be in memory.
     pub fn under(self, dir: &Path) -> Self {
         Self { parent_dir: dir.to_owned(), ..self }
@@ -69,9 +76,10 @@ impl Builder {
         let ports = Ports::reserve()?;
         let dir = TempDir::with_prefix_in("zab-ensemble-", &self.parent_dir)?;
         let program = self.program.clone().unwrap_or_else(|| Program::Zab(zab_server_binary()));
-        let servers: Vec<Server> = (1..=self.voters + self.observers)
+        let mut servers: Vec<Server> = (1..=self.voters + self.observers)
             .map(|id| Server::new(id, program.clone(), dir.path().join(id.to_string()), &ports))
             .collect();
+        servers.iter_mut().for_each(|server| server.properties = self.properties.clone());
         for server in &servers {
             server.create_data_dir()?;
             fs::write(server.config_path(), self.zoo_cfg(server, &servers))?;
@@ -126,6 +134,7 @@ impl Ensemble {
             voters: 3,
             observers: 0,
             extra_config: String::new(),
+            properties: Vec::new(),
             parent_dir: std::env::temp_dir(),
             prints_logs: true,
         }

@@ -29,18 +29,18 @@ pub enum Program {
 }
 
 impl Program {
-    /// The command that runs one server in the foreground.
-    pub(super) fn command(&self, config: &Path) -> Command {
+    /// The command that runs one server in the foreground, with these `-D` arguments.
+    pub(super) fn command(&self, config: &Path, properties: &[String]) -> Command {
         let mut command;
         match self {
             Self::Zab(binary) => {
                 command = Command::new(binary);
-                command.arg("run");
+                command.arg("run").args(properties);
             }
             Self::ZooKeeper => {
                 command = Command::new("java");
                 command.args(ZOOKEEPER_TUNING).args(["-cp", ZOOKEEPER_CLASS_PATH]);
-                command.arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn");
+                command.arg("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn").args(properties);
                 command.arg("org.apache.zookeeper.server.quorum.QuorumPeerMain");
             }
         }

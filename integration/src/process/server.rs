@@ -19,6 +19,7 @@ const PORTS_PER_SERVER: u16 = 4;
 pub struct Server {
     id: usize,
     program: Program,
+    pub(super) properties: Vec<String>,
     home: PathBuf,
     addresses: [SocketAddr; PORTS_PER_SERVER as usize],
     process: Option<Process>,
@@ -29,7 +30,7 @@ impl Server {
     pub(super) fn new(id: usize, program: Program, home: PathBuf, ports: &Ports) -> Self {
         let first = (id as u16 - 1) * PORTS_PER_SERVER;
         let addresses = std::array::from_fn(|index| ports.address(first + index as u16));
-        Self { id, program, home, addresses, process: None, frozen: false }
+        Self { id, program, properties: Vec::new(), home, addresses, process: None, frozen: false }
     }
 
     /// The number in `myid`, counting from 1.
@@ -78,7 +79,7 @@ impl Server {
 
     /// The command that [`start`](Self::start) runs.
     pub fn command(&self) -> Command {
-        self.program.command(&self.config_path())
+        self.program.command(&self.config_path(), &self.properties)
     }
 
     /// Starts the process, without waiting for it to serve.
