@@ -15,6 +15,9 @@ use crate::wire::{
     ConnectResponse, EventKind, Malformed, Permissions, SessionId, opcode, put_buffer, reply,
 };
 
+/// Lasting watches put no bound on events, and changes cannot wait for a client to read them.
+const MAX_UNSENT_EVENT_MIB: usize = 64;
+
 /// Buffers that outlive a batch.
 #[derive(Debug, Default)]
 pub struct Buffers {
@@ -153,6 +156,9 @@ impl Observer for Delivery<'_> {
             {
                 reply::event(watcher.outbox.tail(), self.zxid, kind, path);
                 watcher.traffic.events += 1;
+                if watcher.outbox.copied_bytes() > MAX_UNSENT_EVENT_MIB << 20 {
+                    watcher.abort(Fault::UnreadEvents(MAX_UNSENT_EVENT_MIB));
+                }
                 self.buffers.wake_later(&mut watcher);
             }
         }

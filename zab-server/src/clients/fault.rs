@@ -40,6 +40,8 @@ pub enum Fault {
         "the replies to reads queued behind its writes came to over {0} MiB, far more than expected"
     )]
     Overgrown(usize),
+    #[error("it has left over {0} MiB of watch events and replies unread")]
+    UnreadEvents(usize),
     #[error("this server's watches take more than {0} MiB, and it holds the largest share")]
     MostWatches(usize),
     #[error("it asked for a watch while this server's watches took {0} MiB")]

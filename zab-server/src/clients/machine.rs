@@ -12,7 +12,7 @@ use super::fault::Fault;
 use super::liveness;
 use super::service::Shared;
 use super::watches::LazyWatches;
-use crate::tree::{Lease, Preparer, Submission, Tree, TreeSnapshot};
+use crate::tree::{Lease, Preparer, Reaper, Rules, Submission, Tree, TreeSnapshot};
 use crate::wire::SessionId;
 
 /// About what a node takes in a snapshot, besides its name and data.
@@ -23,6 +23,7 @@ const MAX_NODES_FREED_INLINE: usize = 10_000;
 /// The side of a [`Service`](super::Service) that its node drives.
 pub struct Machine {
     shared: Arc<Shared>,
+    rules: Rules,
     buffers: Buffers,
     reign: Reign,
 }
@@ -32,13 +33,24 @@ pub struct Machine {
 struct Reign {
     preparer: Preparer,
     countdown: Countdown,
+    reaper: Reaper,
     /// The wall clock, read anew after each commit and each tick instead of for each request.
     time: Option<i64>,
 }
 
 impl Machine {
     pub(super) fn new(shared: Arc<Shared>) -> Self {
-        Self { shared, buffers: Buffers::default(), reign: Reign::default() }
+        Self {
+            shared,
+            rules: Rules::default(),
+            buffers: Buffers::default(),
+            reign: Reign::default(),
+        }
+    }
+
+    /// Has it lead by other rules than the default ones.
+    pub fn with_rules(self, rules: Rules) -> Self {
+        Self { rules, ..self }
     }
 }
 
@@ -119,7 +131,7 @@ impl StateMachine for Machine {
     }
 
     fn start_leading(&mut self) {
-        self.reign = Reign::default();
+        self.reign = Reign { preparer: Preparer::new(self.rules), ..Reign::default() };
         for (id, session) in self.shared.tree.read().sessions() {
             self.reign.grant(&self.shared, id, session.timeout_ms);
         }
@@ -134,6 +146,8 @@ impl StateMachine for Machine {
         for session in self.reign.countdown.advance(elapsed) {
             requests.push_with(|out| Submission::Expire(session).encode(out));
         }
+        let (tree, time) = (self.shared.tree.read(), self.shared.environment.unix_ms());
+        self.reign.reaper.advance(&tree, &self.rules, elapsed, time, requests);
     }
 
     fn on_note(&mut self, note: &[u8]) {

@@ -23,6 +23,7 @@ mod outbox;
 mod queries;
 mod reconfig;
 mod registry;
+mod searches;
 mod service;
 mod socket;
 mod stats;

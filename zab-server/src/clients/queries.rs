@@ -3,19 +3,22 @@
 use bytes::BufMut;
 
 use super::conversation::Conversation;
-use super::watches::{LazyWatches, WatchKind, Watches};
+use super::outbox::Outbox;
+use super::watches::{LazyWatches, Watches};
 use crate::tree::{Tree, Znode};
 use crate::wire::{
-    ErrorCode, EventKind, Permissions, Query, SessionId, SetWatches, Stat, put_buffer,
-    put_nullable, reply,
+    ErrorCode, EventKind, Permissions, Query, Read, SessionId, SetWatches, Stat, WatchKind,
+    put_buffer, put_nullable, reply,
 };
 
 /// Larger values are shared with the tree rather than copied into a reply.
 const MAX_COPIED_VALUE_BYTES: usize = 4 << 10;
 /// Larger lists of children are shared between replies.
-const MAX_COPIED_LIST_BYTES: usize = 16 << 10;
+pub(super) const MAX_COPIED_LIST_BYTES: usize = 16 << 10;
 /// Larger ones are not left to the apply step to encode.
 const MAX_DEFERRED_LIST_BYTES: usize = 64 << 10;
+/// What an entry of a multiRead, or an ephemeral node's path, is taken to add to a reply.
+const ENTRY_BYTES: usize = 64;
 
 /// The tree and the watches, held so that reading a node and watching it is one step.
 pub struct View<'a, 'w> {
@@ -48,15 +51,32 @@ impl<'a> View<'a, '_> {
 
     /// About how large the reply will be after `write_bytes` of writes, beyond what any reply takes.
     #[inline]
-    pub fn expected_bytes(&self, _: SessionId, query: Query<'_>, write_bytes: usize) -> usize {
+    pub fn expected_bytes(
+        &self,
+        session: SessionId,
+        query: Query<'_>,
+        write_bytes: usize,
+    ) -> usize {
         let size = |path, of: fn(&Znode) -> usize| self.tree.get(path).map_or(0, of);
         match query {
             // A value that those writes enlarge is shared with the tree, and costs nothing more.
-            Query::GetData { path, .. } => size(path, |node| node.data().map_or(0, <[u8]>::len)),
+            Query::GetData { path, .. } => size(path, Znode::data_length),
             Query::GetChildren { path, .. } => {
                 write_bytes + self.tree.get(path).map_or(0, |node| self.tree.children_bytes(node))
             }
             Query::GetAcl { path } => write_bytes + size(path, |node| node.acl().list().0.len()),
+            Query::GetEphemerals { .. } => {
+                write_bytes + self.tree.ephemeral_count_of(session) * ENTRY_BYTES
+            }
+            Query::MultiRead(multi) => {
+                let queries = multi.reads().map(|read| match read {
+                    Read::Data(path) => Query::GetData { path, watch: false },
+                    Read::Children(path) => {
+                        Query::GetChildren { path, watch: false, with_stat: false }
+                    }
+                });
+                queries.map(|it| ENTRY_BYTES + self.expected_bytes(session, it, write_bytes)).sum()
+            }
             _ => 0,
         }
     }
@@ -81,16 +101,8 @@ impl<'a> View<'a, '_> {
                 if watch {
                     add_watch(self.watches.get(), WatchKind::Data, to, path);
                 }
-                let length = node.data().map_or(0, <[u8]>::len);
-                let out = to.outbox.tail();
-                reply::success_header(out, xid, zxid, size_of::<i32>() + length + Stat::BYTES);
-                if length <= MAX_COPIED_VALUE_BYTES {
-                    put_nullable(out, node.data());
-                } else {
-                    out.put_i32(length as i32);
-                    to.outbox.share(node.share_data());
-                }
-                node.stat().encode(to.outbox.tail());
+                reply::success_header(to.outbox.tail(), xid, zxid, data_reply_bytes(node));
+                put_data(&mut to.outbox, node);
             }
             Query::GetChildren { path, watch, with_stat } => {
                 let node = self.permitted(to, path, Permissions::READ)?;
@@ -119,23 +131,44 @@ impl<'a> View<'a, '_> {
                     node.stat().encode(out);
                 });
             }
+            Query::GetAllChildrenNumber { path } => {
+                self.permitted(to, path, Permissions::READ)?;
+                let count = self.tree.descendant_count(path) as i32;
+                reply::success(to.outbox.tail(), xid, zxid, |out| out.put_i32(count));
+            }
+            Query::GetEphemerals { prefix } => self.get_ephemerals(to, xid, prefix)?,
+            Query::MultiRead(multi) => self.multi_read(to, xid, multi)?,
             Query::Sync { path } => {
                 reply::success(to.outbox.tail(), xid, zxid, |out| put_buffer(out, path));
             }
-            Query::SetWatches(watches)
-                if watches.persistent.iter().chain(watches.recursive.iter()).next().is_none() =>
-            {
+            Query::SetWatches(watches) => {
                 self.set_watches(to, watches);
                 reply::success(to.outbox.tail(), xid, zxid, |_| {});
             }
+            Query::AddWatch { path, kind } => {
+                add_watch(self.watches.get(), kind, to, path);
+                // The body is an error code too, and clients do read it.
+                reply::success(to.outbox.tail(), xid, zxid, |out| out.put_i32(0));
+            }
+            Query::CheckWatches { path, kind } | Query::RemoveWatches { path, kind } => {
+                let watches = self.watches.get();
+                let sought = kind.as_ref().map_or(&WatchKind::ALL[..], std::slice::from_ref);
+                if !sought.iter().any(|&kind| watches.contains(kind, to.id, path)) {
+                    return Err(ErrorCode::NO_WATCHER);
+                }
+                if let Query::RemoveWatches { .. } = query {
+                    sought.iter().for_each(|&kind| watches.remove(kind, to.id, path));
+                }
+                reply::success(to.outbox.tail(), xid, zxid, |_| {});
+            }
+            Query::WhoAmI => return Err(ErrorCode::UNIMPLEMENTED),
             Query::Ping => reply::success(to.outbox.tail(), reply::PING_XID, zxid, |_| {}),
-            _ => return Err(ErrorCode::UNIMPLEMENTED),
         }
         Ok(())
     }
 
     #[inline]
-    fn permitted(
+    pub(super) fn permitted(
         &self,
         caller: &Conversation,
         path: &[u8],
@@ -148,7 +181,7 @@ impl<'a> View<'a, '_> {
 
     /// Fires the watches whose events the client has missed, and sets the others.
     fn set_watches(&mut self, to: &mut Conversation, request: SetWatches<'_>) {
-        let SetWatches { relative_zxid: seen, data, exist, child, .. } = request;
+        let SetWatches { relative_zxid: seen, data, exist, child, persistent, recursive } = request;
         let watches = self.watches.get();
         let mut restore = |watch, path, missed| match missed {
             Some(kind) => {
@@ -171,7 +204,28 @@ impl<'a> View<'a, '_> {
             let missed = missed(path, EventKind::ChildrenChanged, |stat| stat.pzxid);
             restore(WatchKind::Children, path, missed);
         }
+        // What these have missed is not replayed.
+        persistent.iter().for_each(|path| restore(WatchKind::Persistent, path, None));
+        recursive.iter().for_each(|path| restore(WatchKind::Recursive, path, None));
     }
+}
+
+/// The size of what [`put_data`] appends.
+#[inline]
+pub(super) fn data_reply_bytes(node: &Znode) -> usize {
+    size_of::<i32>() + node.data_length() + Stat::BYTES
+}
+
+/// Appends a node's data and stat.
+#[inline]
+pub(super) fn put_data(outbox: &mut Outbox, node: &Znode) {
+    if node.data_length() <= MAX_COPIED_VALUE_BYTES {
+        put_nullable(outbox.tail(), node.data());
+    } else {
+        outbox.tail().put_i32(node.data_length() as i32);
+        outbox.share(node.share_data());
+    }
+    node.stat().encode(outbox.tail());
 }
 
 /// A watch that cannot be set aborts the connection, so that no reply claims otherwise.

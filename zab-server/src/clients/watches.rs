@@ -1,4 +1,4 @@
-//! One-shot watches. They belong to connections, and are not replicated.
+//! Watches. They belong to connections, and are not replicated.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -8,7 +8,8 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::conversation::ConnectionId;
 use super::fault::Fault;
-use crate::wire::EventKind;
+use crate::tree::Prefixes;
+use crate::wire::{EventKind, WatchKind};
 
 /// What all of a server's watches may take: some three million.
 const BUDGET_MIB: usize = 768;
@@ -16,23 +17,20 @@ const FORGOTTEN_AT_ONCE: usize = 1_024;
 /// About what a watch takes besides its path.
 const OVERHEAD_BYTES: usize = 224;
 
-#[derive(Clone, Copy, Debug)]
-pub enum WatchKind {
-    Data,
-    Children,
-}
-
 #[derive(Debug)]
 pub struct Watches {
-    data: WatchTable,
-    children: WatchTable,
+    /// By kind.
+    tables: [WatchTable; WatchKind::ALL.len()],
     budget_mib: usize,
 }
 
 impl Default for Watches {
     fn default() -> Self {
-        let (data, children) = Default::default();
-        Self { data, children, budget_mib: BUDGET_MIB }
+        let tables = WatchKind::ALL.map(|kind| WatchTable {
+            prefixes: (kind == WatchKind::Recursive).then(Prefixes::default),
+            ..WatchTable::default()
+        });
+        Self { tables, budget_mib: BUDGET_MIB }
     }
 }
 
@@ -52,52 +50,62 @@ impl Watches {
         Ok(())
     }
 
+    pub fn contains(&self, kind: WatchKind, connection: ConnectionId, path: &[u8]) -> bool {
+        let watched = self.tables[kind as usize].by_connection.get(&connection);
+        watched.is_some_and(|watched| watched.paths.contains(path))
+    }
+
+    /// Removes a watch, if it is set.
+    pub fn remove(&mut self, kind: WatchKind, connection: ConnectionId, path: &[u8]) {
+        self.table(kind).release(connection, path);
+        self.table(kind).remove(connection, path);
+    }
+
     /// The connection to close, and why, if the watches of open connections are over the budget.
     pub fn excess(&self) -> Option<(ConnectionId, Fault)> {
-        let (tables, budget) = ([&self.data, &self.children], self.budget_mib << 20);
+        let (tables, budget) = (&self.tables, self.budget_mib << 20);
         let holdings = || tables.iter().flat_map(|table| table.by_connection.iter());
         if self.bytes() <= budget || holdings().map(|(_, held)| held.bytes).sum::<usize>() <= budget
         {
             return None;
         }
-        let size = |id| (self.data.bytes_of(id) + self.children.bytes_of(id), id);
+        let size = |id| (tables.iter().map(|table| table.bytes_of(id)).sum::<usize>(), id);
         let (_, largest) = holdings().map(|(&id, _)| size(id)).max()?;
         Some((largest, Fault::MostWatches(self.budget_mib)))
     }
 
     pub fn count(&self) -> usize {
-        self.data.count + self.children.count
+        self.tables.iter().map(|table| table.count).sum()
     }
 
-    /// Spends the watches that an event matches, and names each of their connections once.
+    /// Names once each connection whose watches match an event, and spends the one-shot ones.
     #[inline]
     pub fn fire(&mut self, kind: EventKind, path: &[u8]) -> BTreeSet<ConnectionId> {
-        match kind {
-            EventKind::Created | EventKind::DataChanged => self.data.take(path),
-            EventKind::ChildrenChanged => self.children.take(path),
-            EventKind::Deleted => {
-                let mut watchers = self.data.take(path);
-                watchers.append(&mut self.children.take(path));
-                watchers
-            }
+        let mut watchers = BTreeSet::new();
+        let [data, children, persistent, recursive] = &mut self.tables;
+        if kind != EventKind::ChildrenChanged {
+            data.spend(path, &mut watchers);
+            recursive.gather(path, &mut watchers);
         }
+        if matches!(kind, EventKind::ChildrenChanged | EventKind::Deleted) {
+            children.spend(path, &mut watchers);
+        }
+        persistent.gather(path, &mut watchers);
+        watchers
     }
 
     fn bytes(&self) -> usize {
-        self.data.bytes + self.children.bytes
+        self.tables.iter().map(|table| table.bytes).sum()
     }
 
     fn table(&mut self, kind: WatchKind) -> &mut WatchTable {
-        match kind {
-            WatchKind::Data => &mut self.data,
-            WatchKind::Children => &mut self.children,
-        }
+        &mut self.tables[kind as usize]
     }
 }
 
 /// Drops a closed connection's watches, a few at a time so that the apply step never waits long.
 pub fn forget(watches: &Mutex<Watches>, connection: ConnectionId) {
-    for kind in [WatchKind::Data, WatchKind::Children] {
+    for kind in WatchKind::ALL {
         let watched = watches.lock().table(kind).by_connection.remove(&connection);
         let mut paths = watched.unwrap_or_default().paths.into_iter();
         while paths.len() > 0 {
@@ -114,6 +122,8 @@ pub fn forget(watches: &Mutex<Watches>, connection: ConnectionId) {
 #[derive(Debug, Default)]
 struct WatchTable {
     by_path: AHashMap<Arc<[u8]>, BTreeSet<ConnectionId>>,
+    /// The keys of `by_path`, if its watches cover descendants too.
+    prefixes: Option<Prefixes>,
     /// Lacks a connection that is being forgotten.
     by_connection: AHashMap<ConnectionId, Watched>,
     count: usize,
@@ -133,6 +143,9 @@ impl WatchTable {
             return;
         }
         let known = self.by_path.get_key_value(path);
+        if let (None, Some(prefixes)) = (known, &mut self.prefixes) {
+            prefixes.insert(path);
+        }
         let path = known.map_or_else(|| Arc::from(path), |(known, _)| known.clone());
         watched.bytes += charge(&path);
         self.bytes += charge(&path);
@@ -142,21 +155,36 @@ impl WatchTable {
     }
 
     #[inline]
-    fn take(&mut self, path: &[u8]) -> BTreeSet<ConnectionId> {
+    fn spend(&mut self, path: &[u8], watchers: &mut BTreeSet<ConnectionId>) {
         // Spares the hash, when nobody watches anything.
         if self.count == 0 {
-            return BTreeSet::new();
+            return;
         }
-        let watchers = self.by_path.remove(path).unwrap_or_default();
-        for connection in &watchers {
-            if let Some(watched) = self.by_connection.get_mut(connection) {
-                watched.paths.remove(path);
-                watched.bytes -= charge(path);
-            }
+        let Some(mut spent) = self.by_path.remove(path) else { return };
+        spent.iter().for_each(|&connection| self.release(connection, path));
+        self.count -= spent.len();
+        self.bytes -= spent.len() * charge(path);
+        watchers.append(&mut spent);
+    }
+
+    #[inline]
+    fn gather(&self, path: &[u8], watchers: &mut BTreeSet<ConnectionId>) {
+        let mut gather_at =
+            |path: &[u8]| watchers.extend(self.by_path.get(path).into_iter().flatten());
+        match &self.prefixes {
+            _ if self.count == 0 => {}
+            Some(prefixes) => prefixes.of(path).for_each(gather_at),
+            None => gather_at(path),
         }
-        self.count -= watchers.len();
-        self.bytes -= watchers.len() * charge(path);
-        watchers
+    }
+
+    /// Takes a watch off its connection's account.
+    fn release(&mut self, connection: ConnectionId, path: &[u8]) {
+        if let Some(watched) = self.by_connection.get_mut(&connection)
+            && watched.paths.remove(path)
+        {
+            watched.bytes -= charge(path);
+        }
     }
 
     /// The watch may have fired already.
@@ -168,6 +196,7 @@ impl WatchTable {
         }
         if watchers.is_empty() {
             self.by_path.remove(path);
+            self.prefixes.iter_mut().for_each(|prefixes| prefixes.remove(path));
         }
     }
 

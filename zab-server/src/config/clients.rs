@@ -1,11 +1,13 @@
 //! The client port and its rules.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use super::properties::Properties;
 use super::setting::Setting;
 use super::{ConfigError, Endpoint, Ensemble, endpoint};
+use crate::tree::Rules;
 
 const MAX_FRAME_BYTES: u64 = 32 << 20;
 
@@ -28,6 +30,8 @@ pub struct Clients {
     pub super_digest: Option<String>,
     /// The four-letter words that are answered. `*` stands for all.
     pub words: BTreeSet<String>,
+    /// `extendedTypesEnabled`, `enforceQuota` and `znode.container.*`.
+    pub rules: Rules,
 }
 
 impl Clients {
@@ -67,6 +71,7 @@ impl Clients {
             super_digest: properties
                 .get("DigestAuthenticationProvider.superDigest", read_digest)?,
             words,
+            rules: read_rules(properties)?,
         })
     }
 }
@@ -106,6 +111,37 @@ fn read_client_endpoint(
     properties.show("clientPortAddress", &endpoint.host);
     properties.show("clientPort", endpoint.port);
     Ok(endpoint)
+}
+
+fn read_rules(properties: &mut Properties) -> Result<Rules, ConfigError> {
+    let default = Rules::default();
+    let mut millis = |key, default: Duration, least| {
+        let read = |it: &Setting| it.number(least..=i64::MAX as u64);
+        properties.get_or(key, default.as_millis() as u64, read).map(Duration::from_millis)
+    };
+    Ok(Rules {
+        reap_interval: millis("znode.container.checkIntervalMs", default.reap_interval, 1)?,
+        unused_container_lifetime: millis(
+            "znode.container.maxNeverUsedIntervalMs",
+            default.unused_container_lifetime,
+            0,
+        )?,
+        max_reaped_per_minute: properties.get_or(
+            "znode.container.maxPerMinute",
+            default.max_reaped_per_minute,
+            |it| Ok(NonZeroU32::new(it.positive()? as u32).expect("the number is positive")),
+        )?,
+        allow_ttl_nodes: properties.get_or(
+            "extendedTypesEnabled",
+            default.allow_ttl_nodes,
+            Setting::boolean,
+        )?,
+        enforce_quotas: properties.get_or(
+            "enforceQuota",
+            default.enforce_quotas,
+            Setting::boolean,
+        )?,
+    })
 }
 
 fn read_words(setting: &Setting) -> Result<BTreeSet<String>, ConfigError> {

@@ -29,8 +29,6 @@ const REFUSED: &[(&str, Option<&str>, &str)] = &[
     ("metricsProvider.httpsPort", None, "HTTPS"),
     ("metricsProvider.ssl.*", None, "HTTPS"),
     ("audit.enable", Some("false"), "the audit log"),
-    ("enforceQuota", Some("false"), "enforcing quotas"),
-    ("extendedTypesEnabled", Some("false"), "creating TTL nodes"),
     ("readonlymode.enabled", Some("false"), "read-only mode"),
     ("maxCnxns", Some("0"), "a limit on all connections together"),
     ("leaderServes", Some("yes"), "a leader that takes no clients"),
@@ -61,7 +59,7 @@ const IGNORED: &[&str] = &[
     "quorum.cnxn.threads.size", "request_*", "root.logger", "sasl.*", "serverCnxnFactory",
     "snapCount", "snapSizeLimitInKb", "snapshot.*", "snapshotSizeFactor", "ssl.*",
     "sslQuorumReloadCertFiles", "superUser*", "syncEnabled", "tcpKeepAlive", "txnLogSizeLimitInKb",
-    "watchManagerName", "X509AuthenticationProvider.*", "znode.container.*",
+    "watchManagerName", "X509AuthenticationProvider.*",
 ];
 
 /// Adds warnings, and returns the keys that were ignored.

@@ -276,3 +276,22 @@ fn zookeepers_data_beside_ours_gets_one_warning() {
     let [warning] = warnings(&[("zab", ""), ("version-2", "")]).try_into().unwrap();
     assert!(warning.contains("version-2\" holds ZooKeeper's data, which is ignored"), "{warning}");
 }
+
+#[test]
+fn the_rules_for_quotas_and_reaping_are_read() {
+    let text = "clientPort=2181
+extendedTypesEnabled=true
+enforceQuota=true
+znode.container.checkIntervalMs=250
+znode.container.maxPerMinute=7
+znode.container.maxNeverUsedIntervalMs=0";
+    let expected = crate::tree::Rules {
+        allow_ttl_nodes: true,
+        enforce_quotas: true,
+        reap_interval: Duration::from_millis(250),
+        max_reaped_per_minute: 7.try_into().unwrap(),
+        unused_container_lifetime: Duration::ZERO,
+    };
+    assert_eq!(load(text).clients.rules, expected);
+    assert_refused(load_with(&text.replace("=7", "=0"), &[], &[]), "a whole number from 1");
+}

@@ -58,6 +58,7 @@ impl Server {
             None => peer_ports::on_demand(config, &*log, apart, &mut tasks).await?,
         };
         let (service, machine) = Service::new(client_settings(config));
+        let machine = machine.with_rules(config.clients.rules);
         service.set_directory(config.ensemble.clone());
         let (backends, election) =
             (Backends { transport, log, snapshots }, FastLeaderElection::default());

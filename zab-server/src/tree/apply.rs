@@ -2,6 +2,8 @@
 
 use zab_core::Zxid;
 
+use super::ephemerals::Speller;
+use super::slab::Slot;
 use super::{Acl, Change, Session, Step, Tree, Znode, path};
 use crate::wire::{EventKind, Malformed};
 
@@ -39,16 +41,20 @@ impl Tree {
                     let step = step?;
                     let node = self.apply_step(&step, time, observer)?;
                     observer.on_step(&step, node);
+                    if let Step::Create { path, .. } | Step::SetData { path, .. } = step {
+                        self.publish_usage(path);
+                    }
                 }
             }
             Change::Attached { session, timeout_ms, password, .. } => {
                 self.sessions.insert(session, Session { timeout_ms, password, attachment: zxid });
             }
             Change::Closed { session, .. } => {
-                for path in self.ephemerals_of(session) {
-                    self.delete(&path, observer)?;
-                }
+                let (slots, mut speller) = (self.ephemerals_of(session), Speller::default());
                 self.ephemerals.remove(&session);
+                for slot in slots {
+                    self.delete(slot, speller.path(&self.nodes, slot), observer)?;
+                }
                 self.sessions.remove(&session);
             }
             Change::Failed { .. } | Change::Refused { .. } | Change::Void => {}
@@ -79,13 +85,15 @@ impl Tree {
                 let slot = self.insert(node, path);
                 Ok(Some(&self.nodes[slot]))
             }
-            Step::Delete { path } => self.delete(path, observer).map(|()| None),
+            Step::Delete { path } => {
+                let slot = self.index.find(&self.nodes, path).ok_or(Malformed)?;
+                self.delete(slot, path, observer).map(|()| None)
+            }
             Step::SetData { path, data, version } => {
                 let slot = self.find(path).ok_or(Malformed)?;
+                self.replace_data(slot, data);
                 let node = &mut self.nodes[slot];
-                self.data_bytes -= node.contents.len() as u64;
-                node.set_data(data);
-                self.data_bytes += node.contents.len() as u64;
+                self.quotas.note(path, Some((slot, node)));
                 (node.mzxid, node.mtime, node.counters.version) = (zxid, time, version);
                 observer.on_event(EventKind::DataChanged, path, &node.acl);
                 Ok(Some(node))
@@ -100,13 +108,19 @@ impl Tree {
         }
     }
 
-    fn delete(&mut self, path: &[u8], observer: &mut impl Observer) -> Result<(), Malformed> {
+    fn delete(
+        &mut self,
+        slot: Slot,
+        path: &[u8],
+        observer: &mut impl Observer,
+    ) -> Result<(), Malformed> {
         let (parent_path, _) = path::split(path).ok_or(Malformed)?;
-        let node = self.remove(self.index.find(&self.nodes, path).ok_or(Malformed)?);
+        let node = self.remove(slot, path);
         observer.on_event(EventKind::Deleted, path, &node.acl);
         let parent = &mut self.nodes[node.parent];
         parent.pzxid = self.last_zxid;
         observer.on_event(EventKind::ChildrenChanged, parent_path, &parent.acl);
+        self.publish_usage(path);
         Ok(())
     }
 }

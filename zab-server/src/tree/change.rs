@@ -2,6 +2,7 @@
 
 use bytes::BufMut;
 
+use super::Owner;
 use crate::wire::{ErrorCode, Malformed, Password, Reader, SessionId, put_buffer, put_nullable};
 
 const VERSION: u8 = 1;
@@ -22,9 +23,9 @@ const STEP_CHECK: u8 = 4;
 /// The leader's decision on a submission. It holds results, so applying it checks nothing.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Change<'a> {
-    /// A write succeeded.
+    /// A write succeeded, or the leader removed a node that was out of use.
     Written {
-        /// Whose it was.
+        /// Whose it was, or 0 for the leader's.
         session: SessionId,
         /// The leader's time, in Unix milliseconds.
         time: i64,
@@ -95,7 +96,7 @@ pub enum Step<'a> {
         path: &'a [u8],
         data: Option<&'a [u8]>,
         acl: &'a [u8],
-        owner: SessionId,
+        owner: Owner,
         parent_creations: i32,
         /// Whether the client asked for the stat.
         with_stat: bool,
@@ -233,7 +234,7 @@ impl<'a> Step<'a> {
                 path: reader.path()?,
                 data: reader.nullable()?,
                 acl: reader.buffer()?,
-                owner: SessionId(reader.i64()?),
+                owner: Owner(reader.i64()?),
                 parent_creations: reader.i32()?,
                 with_stat: reader.bool()?,
             },

@@ -1,4 +1,4 @@
-//! The replicated state: znodes, their ACLs, and sessions.
+//! The replicated state: znodes, their ACLs and quotas, and sessions.
 //!
 //! A server wraps what a client asks for in a [`Submission`]. The leader's [`Preparer`] makes
 //! every check and turns it into a [`Change`], which holds only results. Each server then gives
@@ -9,24 +9,36 @@ mod apply;
 mod change;
 mod child_lists;
 mod config_node;
+mod ephemerals;
 mod grants;
 mod identity;
 mod index;
+mod ledger;
 mod overlay;
+mod owner;
 mod path;
+mod prefixes;
 mod prepare;
 mod prepare_step;
+mod quotas;
+mod reaper;
+mod rules;
 mod slab;
 mod snapshot;
 mod state;
 mod submission;
+mod usage;
 mod znode;
 
 pub use acl::{Acl, MAX_ACL_BYTES};
 pub use apply::Observer;
 pub use change::{Change, Refusal, Step, Steps};
 pub use identity::{Credentials, Identities, MAX_IDENTITY_BYTES};
+pub use owner::Owner;
+pub use prefixes::Prefixes;
 pub use prepare::{Lease, Preparer};
+pub use reaper::Reaper;
+pub use rules::Rules;
 pub use snapshot::TreeSnapshot;
 pub use state::{Session, Tree};
 pub use submission::{Handshake, Submission};

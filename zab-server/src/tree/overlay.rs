@@ -6,24 +6,37 @@
 
 use std::ops::Range;
 
-use ahash::{AHashMap, RandomState};
+use ahash::{AHashMap, AHashSet, RandomState};
 use hashbrown::HashTable;
 use zab_core::Zxid;
 
+use super::ledger::Ledger;
+use super::usage::Usage;
 use super::znode::Counters;
-use super::{Acl, Session, Tree, path};
+use super::{Acl, Owner, Session, Tree, Znode, path};
 use crate::wire::SessionId;
 
 /// All that a check needs to know of a node.
 #[derive(Clone, Debug, Default)]
 pub struct Outline {
     pub counters: Counters,
-    pub owner: SessionId,
+    pub owner: Owner,
     pub acl: Acl,
+    pub mtime: i64,
+    pub data_length: usize,
+}
+
+impl Outline {
+    #[inline]
+    pub fn of(node: &Znode) -> Self {
+        let &Znode { counters, owner, mtime, .. } = node;
+        Self { counters, owner, acl: node.acl.clone(), mtime, data_length: node.data_length() }
+    }
 }
 
 #[derive(Debug, Default)]
 pub struct Overlay {
+    pub ledger: Ledger,
     hasher: RandomState,
     newer: Generation,
     older: Generation,
@@ -43,7 +56,7 @@ struct Generation {
     paths: Vec<u8>,
     /// `None` for one that has ended.
     sessions: AHashMap<SessionId, Option<Session>>,
-    /// Where each session has tried to create ephemeral nodes.
+    /// Where each session has tried to create or delete ephemeral nodes.
     ephemerals: AHashMap<SessionId, Vec<Vec<u8>>>,
 }
 
@@ -65,10 +78,12 @@ impl Overlay {
         self.newer.last_zxid = zxid;
         self.entries_before = self.newer.entries.len();
         self.overwritten.clear();
+        self.ledger.begin(zxid, applied);
     }
 
     /// Undoes what the current change did to nodes.
     pub fn roll_back(&mut self) {
+        self.ledger.roll_back();
         let Generation { table, entries, paths, .. } = &mut self.newer;
         for (position, node) in self.overwritten.drain(..).rev() {
             entries[position].node = node;
@@ -84,13 +99,11 @@ impl Overlay {
     #[inline]
     pub fn node(&self, tree: &Tree, path: &[u8]) -> Option<Outline> {
         let hash = self.hasher.hash_one(path);
-        for generation in [&self.newer, &self.older] {
-            if let Some(position) = generation.find(hash, path) {
-                return generation.entries[position].node.clone();
-            }
-        }
-        let node = tree.get(path)?;
-        Some(Outline { counters: node.counters, owner: node.owner, acl: node.acl.clone() })
+        let pending = [&self.newer, &self.older].into_iter().find_map(|generation| {
+            generation.find(hash, path).map(|position| &generation.entries[position].node)
+        });
+        let node = pending.map_or_else(|| tree.get(path).map(Outline::of), Clone::clone)?;
+        node.owner.session().is_none_or(|id| self.session(tree, id).is_some()).then_some(node)
     }
 
     #[inline]
@@ -117,31 +130,59 @@ impl Overlay {
         self.newer.sessions.insert(id, session);
     }
 
-    pub fn note_ephemeral(&mut self, owner: SessionId, path: &[u8]) {
-        self.newer.ephemerals.entry(owner).or_default().push(path.to_vec());
-    }
-
-    /// Ends a session and deletes its ephemeral nodes, those still in flight too.
+    /// Ends a session. Its ephemeral nodes get no entries, since [`node`](Self::node) knows them by
+    /// their owner, and only their parents need to count fewer children.
     pub fn close_session(&mut self, tree: &Tree, session: SessionId) {
-        let mut paths = tree.ephemerals_of(session);
-        for generation in [&mut self.newer, &mut self.older] {
-            paths.extend(generation.ephemerals.remove(&session).into_iter().flatten());
+        let mut losses = tree.ephemerals_per_parent(session);
+        let generations = [&mut self.newer, &mut self.older].into_iter();
+        let in_flight: AHashSet<_> =
+            generations.filter_map(|it| it.ephemerals.remove(&session)).flatten().collect();
+        let owner = Owner::from(session);
+        for path in in_flight {
+            let was_owned = tree.get(&path).is_some_and(|node| node.owner == owner);
+            let is_owned = self.node(tree, &path).is_some_and(|node| node.owner == owner);
+            let (parent_path, _) = path::split(&path).expect("a node's path is absolute");
+            *losses.entry(parent_path.to_vec()).or_default() +=
+                i64::from(is_owned) - i64::from(was_owned);
         }
-        for path in paths {
-            // The node may be gone by now, or be somebody else's.
-            if self.node(tree, &path).is_some_and(|node| node.owner == session) {
-                let (parent_path, _) = path::split(&path).expect("a node's path is absolute");
-                let parent = self.node(tree, parent_path).expect("a node has a parent");
-                self.delete_node(&path, parent_path, parent);
-            }
+        for (parent_path, lost) in losses.into_iter().filter(|&(_, lost)| lost > 0) {
+            let mut parent = self.node(tree, &parent_path).expect("a node has a parent");
+            parent.counters.children -= lost as u32;
+            self.set_node(&parent_path, Some(parent));
         }
         self.set_session(session, None);
     }
 
-    pub fn delete_node(&mut self, path: &[u8], parent_path: &[u8], mut parent: Outline) {
+    /// Adds `node` under its parent, whose count of creations the caller has raised.
+    #[inline]
+    pub fn create_node(
+        &mut self,
+        path: &[u8],
+        node: Outline,
+        parent_path: &[u8],
+        mut parent: Outline,
+    ) {
+        self.note_owner(path, node.owner);
+        parent.counters.children += 1;
+        self.set_node(parent_path, Some(parent));
+        self.set_node(path, Some(node));
+    }
+
+    #[inline]
+    pub fn delete_node(&mut self, tree: &Tree, path: &[u8], node: &Outline, mut parent: Outline) {
+        let (parent_path, _) = path::split(path).expect("a node's path is absolute");
+        self.ledger.record(tree, path, -Usage::node(node.data_length));
+        self.note_owner(path, node.owner);
         parent.counters.children -= 1;
         self.set_node(parent_path, Some(parent));
         self.set_node(path, None);
+    }
+
+    #[inline]
+    fn note_owner(&mut self, path: &[u8], owner: Owner) {
+        if let Some(session) = owner.session() {
+            self.newer.ephemerals.entry(session).or_default().push(path.to_vec());
+        }
     }
 }
 

@@ -4,8 +4,9 @@ use crate::wire::ErrorCode;
 
 pub const ROOT: &[u8] = b"/";
 pub const CONFIG: &[u8] = b"/zookeeper/config";
+pub const QUOTA: &[u8] = b"/zookeeper/quota";
 /// The nodes below the root that every tree has, parents first.
-pub const BUILT_IN: [&[u8]; 3] = [b"/zookeeper", CONFIG, b"/zookeeper/quota"];
+pub const BUILT_IN: [&[u8]; 3] = [b"/zookeeper", CONFIG, QUOTA];
 
 /// Splits at the last slash into the parent's path and a name.
 pub fn split(path: &[u8]) -> Option<(&[u8], &[u8])> {

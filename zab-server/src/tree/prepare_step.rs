@@ -1,7 +1,8 @@
 //! The checks on one operation. Clients can observe their order, so it is ZooKeeper's.
 
 use super::overlay::{Outline, Overlay};
-use super::{Acl, Identities, Step, Tree, acl, path};
+use super::usage::Usage;
+use super::{Acl, Identities, Owner, Rules, Step, Tree, acl, path};
 use crate::wire::{
     AclList, Create, CreateMode, ErrorCode, Lifetime, Operation, Permissions, SessionId,
 };
@@ -22,6 +23,9 @@ pub struct StepPreparer<'a> {
     pub tree: &'a Tree,
     pub overlay: &'a mut Overlay,
     pub scratch: &'a mut Scratch,
+    pub rules: &'a Rules,
+    /// In Unix milliseconds.
+    pub time: i64,
     pub session: SessionId,
     pub caller: Identities<'a>,
 }
@@ -40,22 +44,25 @@ impl StepPreparer<'_> {
                 if path == path::ROOT || path::BUILT_IN.contains(&path) {
                     return Err(ErrorCode::BAD_ARGUMENTS);
                 }
-                let parent_path = path::parent(path)?;
-                let parent = self.permitted(parent_path, Permissions::DELETE)?;
+                let parent = self.permitted(path::parent(path)?, Permissions::DELETE)?;
                 let node = self.overlay.node(self.tree, path).ok_or(ErrorCode::NO_NODE)?;
                 next_version(node.counters.version, version)?;
                 if node.counters.children > 0 {
                     return Err(ErrorCode::NOT_EMPTY);
                 }
-                self.overlay.delete_node(path, parent_path, parent);
+                self.overlay.delete_node(self.tree, path, &node, parent);
                 Step::Delete { path }.encode(out);
             }
             Operation::SetData { path, data, version } => {
                 path::validate(path)?;
                 let mut node = self.permitted(path, Permissions::WRITE)?;
+                let (data_length, mtime) = (data.map_or(0, <[u8]>::len), self.time);
+                let growth = Usage::resize(node.data_length, data_length);
+                let enforce = self.rules.enforce_quotas;
+                self.overlay.ledger.admit(self.tree, path, growth, enforce, mtime)?;
                 node.counters.version = next_version(node.counters.version, version)?;
                 Step::SetData { path, data, version: node.counters.version }.encode(out);
-                self.overlay.set_node(path, Some(node));
+                self.overlay.set_node(path, Some(Outline { data_length, mtime, ..node }));
             }
             Operation::SetAcl { path, acl, version } => {
                 path::validate(path)?;
@@ -79,9 +86,13 @@ impl StepPreparer<'_> {
         let Create { mut path, data, acl, mode, with_stat } = create;
         let CreateMode { lifetime, sequential } = mode.ok_or(ErrorCode::BAD_ARGUMENTS)?;
         let owner = match lifetime {
-            Lifetime::Persistent => SessionId::default(),
-            Lifetime::Ephemeral => self.session,
-            Lifetime::Container | Lifetime::Ttl(_) => return Err(ErrorCode::UNIMPLEMENTED),
+            Lifetime::Persistent => Owner::NOBODY,
+            Lifetime::Ephemeral => self.session.into(),
+            Lifetime::Container => Owner::CONTAINER,
+            Lifetime::Ttl(_) if !self.rules.allow_ttl_nodes => {
+                return Err(ErrorCode::UNIMPLEMENTED);
+            }
+            Lifetime::Ttl(ttl_ms) => Owner::ttl(ttl_ms).ok_or(ErrorCode::BAD_ARGUMENTS)?,
         };
         let parent_path = path::parent(path)?;
         let acl = self.resolve(acl)?;
@@ -95,20 +106,19 @@ impl StepPreparer<'_> {
         if self.overlay.node(self.tree, path).is_some() {
             return Err(ErrorCode::NODE_EXISTS);
         }
-        if parent.owner != SessionId::default() {
+        if parent.owner.session().is_some() {
             return Err(ErrorCode::NO_CHILDREN_FOR_EPHEMERALS);
         }
+        let (data_length, mtime) = (data.map_or(0, <[u8]>::len), self.time);
+        let enforce = self.rules.enforce_quotas;
+        self.overlay.ledger.admit(self.tree, path, Usage::node(data_length), enforce, mtime)?;
 
         let parent_creations = parent.counters.creations.saturating_add(1);
         Step::Create { path, data, acl: acl.stored(), owner, parent_creations, with_stat }
             .encode(out);
         parent.counters.creations = parent_creations;
-        parent.counters.children += 1;
-        self.overlay.set_node(parent_path, Some(parent));
-        self.overlay.set_node(path, Some(Outline { owner, acl, ..Outline::default() }));
-        if owner == self.session {
-            self.overlay.note_ephemeral(owner, path);
-        }
+        let node = Outline { owner, acl, mtime, data_length, ..Outline::default() };
+        self.overlay.create_node(path, node, parent_path, parent);
         Ok(())
     }
 

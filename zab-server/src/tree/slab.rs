@@ -3,17 +3,21 @@
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
-use super::Znode;
+use super::{Znode, path};
 
 /// A page and its two reference counts just fit the allocator's 16 KiB class.
 const PAGE_NODES: usize = ((16 << 10) - 2 * size_of::<usize>()) / size_of::<Znode>();
 
 /// Where a node is. Servers may disagree on it, so it must never reach a client or a snapshot.
-#[derive(Clone, Copy, Debug, Default, Eq, Hash, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, Eq, Hash, Ord, PartialEq, PartialOrd)]
 pub struct Slot(u32);
 
 impl Slot {
     pub const ROOT: Self = Self(0);
+
+    pub fn number(self) -> usize {
+        self.0 as usize
+    }
 }
 
 /// A clone shares every page, and whoever then writes to one copies it.
@@ -91,8 +95,10 @@ impl Slab {
         std::iter::successors(Some(Slot::ROOT), |&slot| self.after(slot)).map(|slot| &self[slot])
     }
 
-    /// The path of any node but the root.
     pub fn path(&self, slot: Slot) -> Vec<u8> {
+        if slot == Slot::ROOT {
+            return path::ROOT.to_vec();
+        }
         let lineage = std::iter::successors(Some(slot), |&slot| {
             (slot != Slot::ROOT).then(|| self[slot].parent)
         });

@@ -12,7 +12,7 @@ use super::acl::AclPool;
 use super::index::Backlog;
 use super::slab::{Slab, Slot};
 use super::znode::{self, Counters};
-use super::{Acl, MAX_ACL_BYTES, Session, Tree, Znode, path};
+use super::{Acl, MAX_ACL_BYTES, Owner, Session, Tree, Znode, path};
 use crate::wire::{Password, SessionId, put_buffer};
 
 const VERSION: u8 = 1;
@@ -151,7 +151,7 @@ fn read_tree(input: &mut dyn Read) -> io::Result<Tree> {
         let (node, children) = reader.read()?;
         ensure(path::is_valid_name(node.name()), "a node's name is invalid")?;
         ensure(
-            node.owner.0 == 0 || children == 0 && tree.session(node.owner).is_some(),
+            node.owner.session().is_none_or(|id| children == 0 && tree.session(id).is_some()),
             "an ephemeral node has children or no session",
         )?;
         path.truncate(parent_path_length);
@@ -170,7 +170,7 @@ fn read_tree(input: &mut dyn Read) -> io::Result<Tree> {
 fn read_session(input: &mut dyn Read) -> io::Result<(SessionId, Session)> {
     let fields = &mut &read_array::<SESSION_BYTES>(input)?[..];
     let (id, timeout_ms, attachment) = (fields.get_i64(), fields.get_u32(), fields.get_u64());
-    ensure(id != 0, "a session has the id 0")?;
+    ensure(Owner(id).session().is_some(), "a session's id is impossible")?;
     let password = Password(fields.get_u128().to_be_bytes());
     Ok((SessionId(id), Session { timeout_ms, password, attachment: attachment.into() }))
 }
@@ -205,7 +205,7 @@ impl NodeReader<'_> {
             ctime,
             mtime,
             counters: Counters { version, aversion, creations, children: 0 },
-            owner: SessionId(owner),
+            owner: Owner(owner),
             layout,
             ..Znode::default()
         };

@@ -1,5 +1,7 @@
 //! The tree, and reading it.
 
+use std::collections::BTreeSet;
+
 use ahash::{AHashMap, AHashSet};
 use parking_lot::Mutex;
 use zab_core::Zxid;
@@ -7,7 +9,9 @@ use zab_core::Zxid;
 use super::acl::AclPool;
 use super::child_lists::ChildLists;
 use super::index::PathIndex;
+use super::quotas::Quotas;
 use super::slab::{Slab, Slot};
+use super::usage::{Subtrees, Usage};
 use super::{Znode, path};
 use crate::wire::{AclEntry, Password, Permissions, SessionId};
 
@@ -34,6 +38,10 @@ pub struct Tree {
     pub(super) child_lists: Mutex<ChildLists>,
     pub(super) ephemerals: AHashMap<SessionId, AHashSet<Slot>>,
     pub(super) ephemeral_count: usize,
+    /// The containers and TTL nodes.
+    pub(super) reapable: BTreeSet<Slot>,
+    pub(super) subtrees: Subtrees,
+    pub(super) quotas: Quotas,
     pub(super) data_bytes: u64,
 }
 
@@ -84,14 +92,6 @@ impl Tree {
         self.sessions.get(&id)
     }
 
-    /// The paths of a session's ephemeral nodes, sorted so that all servers agree on the order.
-    pub fn ephemerals_of(&self, session: SessionId) -> Vec<Vec<u8>> {
-        let slots = self.ephemerals.get(&session).into_iter().flatten();
-        let mut paths: Vec<_> = slots.map(|&slot| self.nodes.path(slot)).collect();
-        paths.sort_unstable();
-        paths
-    }
-
     /// How many nodes there are.
     pub fn node_count(&self) -> usize {
         self.nodes.len()
@@ -118,6 +118,9 @@ impl Tree {
             child_lists: Mutex::default(),
             ephemerals: AHashMap::new(),
             ephemeral_count: 0,
+            reapable: BTreeSet::new(),
+            subtrees: Subtrees::new(),
+            quotas: Quotas::default(),
         }
     }
 
@@ -139,23 +142,46 @@ impl Tree {
     pub(super) fn insert_unindexed(&mut self, mut node: Znode, path: &[u8]) -> Slot {
         node.hash = self.index.hash(path);
         self.data_bytes += node.contents.len() as u64;
+        self.subtrees.add(&self.nodes, node.parent, node.usage());
         let owner = node.owner;
         let slot = self.nodes.attach(node);
-        if owner != SessionId::default() {
-            self.ephemerals.entry(owner).or_default().insert(slot);
+        if let Some(session) = owner.session() {
+            self.ephemerals.entry(session).or_default().insert(slot);
             self.ephemeral_count += 1;
+        } else if owner.is_reapable() {
+            self.reapable.insert(slot);
         }
+        self.quotas.note(path, Some((slot, &self.nodes[slot])));
         slot
     }
 
-    pub(super) fn remove(&mut self, slot: Slot) -> Znode {
+    /// Replaces a node's data, and leaves its stat alone.
+    #[inline]
+    pub(super) fn replace_data(&mut self, slot: Slot, data: Option<&[u8]>) {
+        let node = &mut self.nodes[slot];
+        let (parent, old_length) = (node.parent, node.data_length());
+        node.set_data(data);
+        let change = Usage::resize(old_length, node.data_length());
+        self.data_bytes = self.data_bytes.wrapping_add_signed(change.bytes);
+        self.subtrees.add(&self.nodes, parent, change);
+    }
+
+    /// Removes the node in `slot`, which is at `path`.
+    pub(super) fn remove(&mut self, slot: Slot, path: &[u8]) -> Znode {
         let node = self.nodes.detach(slot);
         self.index.remove(node.hash, slot);
         self.data_bytes -= node.contents.len() as u64;
-        if let Some(owned) = self.ephemerals.get_mut(&node.owner) {
-            owned.remove(&slot);
+        self.subtrees.add(&self.nodes, node.parent, -node.usage());
+        if let Some(session) = node.owner.session() {
+            // A session that is ending has no list any more.
+            if let Some(owned) = self.ephemerals.get_mut(&session) {
+                owned.remove(&slot);
+            }
             self.ephemeral_count -= 1;
+        } else if node.owner.is_reapable() {
+            self.reapable.remove(&slot);
         }
+        self.quotas.note(path, None);
         node
     }
 }

@@ -12,6 +12,7 @@ const TAG_WRITE: u8 = 0;
 const TAG_OPEN: u8 = 1;
 const TAG_RESUME: u8 = 2;
 const TAG_EXPIRE: u8 = 3;
+const TAG_REAP: u8 = 4;
 
 /// A request on its way to [`Preparer::prepare`](super::Preparer::prepare).
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -45,6 +46,8 @@ pub enum Submission<'a> {
     },
     /// The leader has not heard of this session in time.
     Expire(SessionId),
+    /// The container or TTL node at this path looks out of use to the leader.
+    Reap(&'a [u8]),
 }
 
 /// What opening and resuming a session have in common.
@@ -87,6 +90,10 @@ impl<'a> Submission<'a> {
                 out.extend_from_slice(&[VERSION, TAG_EXPIRE]);
                 out.put_i64(session.0);
             }
+            Self::Reap(path) => {
+                out.extend_from_slice(&[VERSION, TAG_REAP]);
+                put_buffer(out, path);
+            }
         }
     }
 
@@ -112,6 +119,7 @@ impl<'a> Submission<'a> {
                 session: SessionId(reader.i64()?),
             },
             [VERSION, TAG_EXPIRE] => Self::Expire(SessionId(reader.i64()?)),
+            [VERSION, TAG_REAP] => Self::Reap(reader.path()?),
             _ => return Err(Malformed),
         })
     }

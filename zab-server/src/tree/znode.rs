@@ -5,9 +5,9 @@ use std::sync::Arc;
 use bytes::Bytes;
 use zab_core::Zxid;
 
-use super::Acl;
 use super::slab::Slot;
-use crate::wire::{SessionId, Stat};
+use super::{Acl, Owner};
+use crate::wire::Stat;
 
 /// A node. It holds its name rather than its path, and finds its relatives by slot.
 #[derive(Clone, Debug, Default)]
@@ -20,8 +20,7 @@ pub struct Znode {
     pub(super) ctime: i64,
     pub(super) mtime: i64,
     pub(super) counters: Counters,
-    /// The owning session, or 0.
-    pub(super) owner: SessionId,
+    pub(super) owner: Owner,
     /// The index's hash of its path, kept so that the index can grow without the paths.
     pub(super) hash: u32,
     /// The name's length, doubled, plus one if the data is null.
@@ -65,6 +64,12 @@ impl Znode {
         (self.layout & 1 == 0).then(|| &self.contents[self.name_length()..])
     }
 
+    /// The size of its data.
+    #[inline]
+    pub fn data_length(&self) -> usize {
+        self.contents.len() - self.name_length()
+    }
+
     /// Its data as it is now, without a copy.
     pub fn share_data(&self) -> Bytes {
         Bytes::from_owner(self.contents.clone()).slice(self.name_length()..)
@@ -88,8 +93,8 @@ impl Znode {
             // Creations plus deletions.
             cversion: creations.wrapping_mul(2).wrapping_sub(children as i32),
             aversion,
-            ephemeral_owner: self.owner.0,
-            data_length: (self.contents.len() - self.name_length()) as i32,
+            ephemeral_owner: self.owner.session().unwrap_or_default().0,
+            data_length: self.data_length() as i32,
             num_children: children as i32,
             pzxid: self.pzxid,
         }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use zab_core::{Change, Requests, ServerId, Snapshot, StateMachine, Zxid};
 use zab_server::clients::{Environment, Liveness, Machine, Service, Settings};
-use zab_server::tree::TreeSnapshot;
+use zab_server::tree::{Rules, TreeSnapshot};
 use zab_server::wire::Password;
 
 use crate::client::{Client, Session};
@@ -63,6 +63,14 @@ impl Ensemble {
     }
 
     pub fn with(adjust: impl Fn(&mut Settings)) -> Self {
+        Self::build(Rules::default(), adjust)
+    }
+
+    pub fn with_rules(rules: Rules) -> Self {
+        Self::build(rules, |_| {})
+    }
+
+    fn build(rules: Rules, adjust: impl Fn(&mut Settings)) -> Self {
         let environment = Arc::new(Fake::default());
         let mut servers = [1, 2].map(|id| {
             let mut settings = Settings {
@@ -77,6 +85,7 @@ impl Ensemble {
             };
             adjust(&mut settings);
             let (service, machine) = Service::with_environment(settings, environment.clone());
+            let machine = machine.with_rules(rules);
             service.set_serving(true);
             Server { liveness: Liveness::new(&service), service, machine, is_cut_off: false }
         });

@@ -3,10 +3,14 @@
 mod acls;
 mod client;
 mod ensemble;
+mod lasting_watches;
 mod limits;
 mod ordering;
 mod properties;
+mod quotas;
+mod reaping;
 mod requests;
+mod searches;
 mod sessions;
 mod watches;
 mod znodes;

@@ -2,18 +2,30 @@
 
 use fastrand::Rng;
 use zab_core::{Requests, Snapshot, Zxid};
-use zab_server::tree::{Change, Credentials, Handshake, Preparer, Submission, Tree, TreeSnapshot};
+use zab_server::tree::{
+    Change, Credentials, Handshake, Preparer, Rules, Submission, Tree, TreeSnapshot,
+};
 use zab_server::wire::{Password, SessionId};
 
 use crate::ensemble::{Ensemble, bytes_of};
 use crate::requests::*;
 
+fn path(rng: &mut Rng) -> String {
+    (0..rng.usize(1..4)).map(|_| ["/a", "/b"][rng.usize(..2)]).collect()
+}
+
+fn preparer() -> Preparer {
+    Preparer::new(Rules { allow_ttl_nodes: true, ..Rules::default() })
+}
+
 fn operation(rng: &mut Rng) -> Request {
-    let path: String = (0..rng.usize(1..4)).map(|_| ["/a", "/b"][rng.usize(..2)]).collect();
+    let path = path(rng);
     let acl = [OPEN, OPEN, OPEN, &[(29, "world", "anyone")], &[(31, "ip", "10.0.0.0/8")]];
     let (acl, version) = (acl[rng.usize(..acl.len())], rng.i32(-3..2).max(-1));
     match rng.usize(..20) {
-        0..7 => create_as(&path, rng.i32(0..2), acl),
+        0 => container(&path),
+        1 => create_ttl(&path, TTL, rng.i64(1..30)),
+        2..7 => create_as(&path, rng.i32(0..2), acl),
         7 => create_as(&path, rng.i32(2..4), acl),
         8..13 => delete(&path, version),
         13..17 => set(&path, &"x".repeat(rng.usize(..3)), version),
@@ -23,7 +35,6 @@ fn operation(rng: &mut Rng) -> Request {
 }
 
 /// A leader's tree and preparer, and the changes between them.
-#[derive(Default)]
 struct Leader {
     tree: Tree,
     preparer: Preparer,
@@ -31,6 +42,10 @@ struct Leader {
 }
 
 impl Leader {
+    fn new() -> Self {
+        Self { tree: Tree::default(), preparer: preparer(), changes: Vec::new() }
+    }
+
     fn prepare(&mut self, submission: &[u8]) {
         let (zxid, mut change) = (Zxid::new(1, self.changes.len() as u32 + 1), Vec::new());
         self.preparer.prepare(&self.tree, zxid, zxid.counter.into(), submission, &mut change);
@@ -60,11 +75,12 @@ fn submission(rng: &mut Rng, tree: &Tree) -> Vec<u8> {
     };
     let credentials = Credentials::new([10, 0, 0, 1].into(), false);
     let (caller, opcode, body) = (credentials.identities(), request.opcode, &request.body[..]);
-    let mut bytes = Vec::new();
+    let (path, mut bytes) = (path(rng), Vec::new());
     match rng.usize(..100) {
         0..4 => Submission::Open { handshake, server: 1 },
         4 => Submission::Resume { handshake, session },
         5..7 => Submission::Expire(session),
+        7..15 => Submission::Reap(path.as_bytes()),
         _ => Submission::Write { session, attachment, caller, opcode, body },
     }
     .encode(&mut bytes);
@@ -76,11 +92,11 @@ fn preparing_ahead_decides_what_preparing_one_at_a_time_does() {
     let mut successes = 0;
     for seed in 0..100 {
         let rng = &mut Rng::with_seed(seed);
-        let (mut serial, mut pipelined) = (Leader::default(), Leader::default());
+        let (mut serial, mut pipelined) = (Leader::new(), Leader::new());
         for _ in 0..400 {
             let submission = submission(rng, &serial.tree);
             // With a new preparer each time, only the tree has a say.
-            serial.preparer = Preparer::default();
+            serial.preparer = preparer();
             serial.prepare(&submission);
             serial.apply(1);
             pipelined.prepare(&submission);
@@ -99,7 +115,7 @@ fn preparing_ahead_decides_what_preparing_one_at_a_time_does() {
 #[test]
 fn a_snapshot_holds_its_moment_and_a_tree_restored_from_it_keeps_step() {
     for seed in 0..30 {
-        let (rng, mut leader) = (&mut Rng::with_seed(seed), Leader::default());
+        let (rng, mut leader) = (&mut Rng::with_seed(seed), Leader::new());
         let mut run = |leader: &mut Leader| {
             for _ in 0..300 {
                 leader.prepare(&submission(rng, &leader.tree));
@@ -118,6 +134,22 @@ fn a_snapshot_holds_its_moment_and_a_tree_restored_from_it_keeps_step() {
         leader.apply(usize::MAX);
         assert_eq!(bytes_of(&leader.tree.snapshot()), expected, "seed {seed}");
         assert_eq!(counts(&leader.tree), counts(&original), "seed {seed}");
+    }
+}
+
+#[test]
+fn the_count_of_descendants_is_what_a_walk_finds() {
+    fn walk(tree: &Tree, path: &[u8]) -> usize {
+        let children = tree.children(tree.get(path).unwrap());
+        let count = children.map(|child| 1 + walk(tree, &[path, child.name()].join(&b'/'))).sum();
+        assert_eq!(tree.descendant_count(path), count);
+        count
+    }
+    let (rng, mut leader) = (&mut Rng::with_seed(1), Leader::new());
+    for _ in 0..2_000 {
+        leader.prepare(&submission(rng, &leader.tree));
+        leader.apply(1);
+        walk(&leader.tree, b"");
     }
 }
 

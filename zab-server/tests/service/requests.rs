@@ -6,6 +6,9 @@ use zab_server::wire::{opcode, put_buffer, put_nullable};
 pub const PERSISTENT: i32 = 0;
 pub const EPHEMERAL: i32 = 1;
 pub const SEQUENTIAL: i32 = 2;
+pub const CONTAINER: i32 = 4;
+pub const TTL: i32 = 5;
+pub const SEQUENTIAL_TTL: i32 = 6;
 
 pub type Acl<'a> = &'a [(i32, &'a str, &'a str)];
 pub const OPEN: Acl<'_> = &[(31, "world", "anyone")];
@@ -36,6 +39,11 @@ impl Request {
         self
     }
 
+    pub fn long(mut self, value: i64) -> Self {
+        self.body.put_i64(value);
+        self
+    }
+
     pub fn flag(mut self, value: bool) -> Self {
         self.body.put_u8(value.into());
         self
@@ -61,6 +69,14 @@ pub fn create_as(path: &str, flags: i32, acl: Acl<'_>) -> Request {
 
 pub fn create2(path: &str, data: Option<&str>) -> Request {
     Request::new(opcode::CREATE2).text(path).data(data).acl(OPEN).int(PERSISTENT)
+}
+
+pub fn container(path: &str) -> Request {
+    Request { opcode: opcode::CREATE_CONTAINER, ..create_as(path, CONTAINER, OPEN) }
+}
+
+pub fn create_ttl(path: &str, flags: i32, ttl_ms: i64) -> Request {
+    Request { opcode: opcode::CREATE_TTL, ..create_as(path, flags, OPEN).long(ttl_ms) }
 }
 
 pub fn delete(path: &str, version: i32) -> Request {
