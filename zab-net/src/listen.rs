@@ -4,12 +4,12 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use socket2::SockRef;
-use tokio::net::{TcpListener, TcpSocket, lookup_host};
+use socket2::{Domain, Socket, Type};
+use tokio::net::{TcpListener, lookup_host};
 
 const RESOLVE_RETRY: Duration = Duration::from_millis(500);
 /// Room for every client to reconnect at once. The kernel lowers it to its own limit.
-const BACKLOG: u32 = 4096;
+const BACKLOG: i32 = 4096;
 
 /// Why a port could not be opened.
 #[derive(Debug, thiserror::Error)]
@@ -39,17 +39,21 @@ fn explain(cause: &io::Error) -> String {
 /// Waits, with a warning, for as long as `host` does not resolve: an orchestrator often publishes
 /// a server's name only once the server is running.
 pub async fn listen(host: &str, port: u16) -> Result<TcpListener, ListenError> {
+    let address = await_address(host, port).await;
+    bind(address).map_err(|cause| ListenError { address, cause })
+}
+
+pub(crate) async fn await_address(host: &str, port: u16) -> SocketAddr {
     let mut warned = false;
-    let address = loop {
+    loop {
         match resolve(host, port).await {
-            Ok(addresses) => break addresses[0],
+            Ok(addresses) => return addresses[0],
             Err(error) if !warned => tracing::warn!("{error}; retrying until it does"),
             Err(_) => {}
         }
         warned = true;
         tokio::time::sleep(RESOLVE_RETRY).await;
-    };
-    bind(address).map_err(|cause| ListenError { address, cause })
+    }
 }
 
 /// At least one address, with IPv4 first so that `localhost` means what it does to ZooKeeper.
@@ -63,22 +67,30 @@ pub(crate) async fn resolve(host: &str, port: u16) -> io::Result<Vec<SocketAddr>
     if addresses.is_empty() { Err(unresolved(&"it has no address")) } else { Ok(addresses) }
 }
 
-fn bind(mut address: SocketAddr) -> io::Result<TcpListener> {
+fn bind(address: SocketAddr) -> io::Result<TcpListener> {
+    let (socket, address) = open_socket(address, Type::STREAM)?;
+    // A restart must not wait for the last run's connections to time out.
+    socket.set_reuse_address(true)?;
+    socket.bind(&address.into())?;
+    socket.listen(BACKLOG)?;
+    TcpListener::from_std(socket.into())
+}
+
+/// A socket for `address`, and what to bind it to.
+pub(crate) fn open_socket(mut address: SocketAddr, kind: Type) -> io::Result<(Socket, SocketAddr)> {
     let socket = if !address.ip().is_unspecified() {
-        if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? }
-    } else if let Ok(both_families) = TcpSocket::new_v6() {
-        SockRef::from(&both_families).set_only_v6(false)?;
+        Socket::new(Domain::for_address(address), kind, None)?
+    } else if let Ok(both_families) = Socket::new(Domain::IPV6, kind, None) {
+        both_families.set_only_v6(false)?;
         address.set_ip(Ipv6Addr::UNSPECIFIED.into());
         both_families
     } else {
         // The kernel has no IPv6.
         address.set_ip(Ipv4Addr::UNSPECIFIED.into());
-        TcpSocket::new_v4()?
+        Socket::new(Domain::IPV4, kind, None)?
     };
-    // A restart must not wait for the last run's connections to time out.
-    socket.set_reuseaddr(true)?;
-    socket.bind(address)?;
-    socket.listen(BACKLOG)
+    socket.set_nonblocking(true)?;
+    Ok((socket, address))
 }
 
 #[cfg(test)]

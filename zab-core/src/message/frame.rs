@@ -31,6 +31,10 @@ pub fn encode(message: &impl Encode<Bytes>, out: &mut Vec<u8>) -> Bytes {
 
 /// The lengths of a frame's head and tail, if they are within bounds.
 pub fn lengths(prefix: [u8; PREFIX_BYTES], max_tail: usize) -> Result<(usize, usize), FormatError> {
+    // A TLS alert or handshake record, which would read as a head that is far too large.
+    if let [21 | 22, 3, 1..=4, ..] = prefix {
+        return Err(FormatError::malformed("it speaks TLS, and this server plain text"));
+    }
     let mut prefix = &prefix[..];
     let (head, tail) = (prefix.get_u32_le() as usize, prefix.get_u32_le() as usize);
     if head > MAX_HEAD_BYTES || tail > max_tail {

@@ -1,6 +1,6 @@
 //! Opening connections in the background, and the handshake in which both ends name themselves.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::future::poll_fn;
 use std::io;
 use std::sync::Arc;
@@ -19,6 +19,7 @@ use crate::{Batch, Connection, Lane, PeerAddress, ServerId, Transport};
 const MAX_HANDSHAKES: usize = 256;
 /// Bounds a dial and its handshake. It leaves time for a slow resolver.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+const REMEMBERED_COMPLAINTS: usize = 16;
 const ACCEPT_RETRY: Duration = Duration::from_millis(100);
 
 /// The first frame in each direction. Its envelope carries the version of the peer protocol.
@@ -93,11 +94,13 @@ impl Connector {
 
 async fn listen(me: ServerId, transport: Arc<dyn Transport>, accepted: mpsc::Sender<Connected>) {
     let mut handshakes = JoinSet::new();
-    let mut last_complaint = String::new();
+    let mut complaints = VecDeque::new();
     let mut complain = |who: &str, error: io::Error| {
-        // Port probes connect and hang up, and a misconfigured peer tries again and again.
-        if error.kind() != io::ErrorKind::UnexpectedEof && error.to_string() != last_complaint {
-            last_complaint = error.to_string();
+        // Port probes connect and hang up, and misconfigured peers try again and again, in turn.
+        if error.kind() != io::ErrorKind::UnexpectedEof && !complaints.contains(&error.to_string())
+        {
+            complaints.truncate(REMEMBERED_COMPLAINTS - 1);
+            complaints.push_front(error.to_string());
             tracing::warn!("refused a peer connection from {who}: {error}");
         }
     };

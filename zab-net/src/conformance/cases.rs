@@ -1,51 +1,37 @@
-//! What the node relies on in any [`Transport`]. It knows nothing of the ones in this crate.
+//! The rules, each named for what it guarantees. They know nothing of this crate's transports.
 
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use zab_core::{Connection, Lane, PeerAddress, ServerId, Transport};
 
-const PATIENCE: Duration = Duration::from_secs(30);
 const DIALLER: ServerId = ServerId(1);
 const LISTENER: ServerId = ServerId(2);
 
-/// Makes transports that can reach each other.
 pub trait Network {
-    /// Starts server `id`, and says where it listens. An id returns only after it was dropped.
     async fn join(&self, id: ServerId) -> (impl Transport, PeerAddress);
 }
 
-/// Panics unless the network's transports keep the contract.
-pub async fn check(network: &impl Network) {
-    macro_rules! run {
-        ($($case:ident),*) => {$(
-            let outcome = tokio::time::timeout(PATIENCE, $case(network)).await;
-            outcome.expect(concat!(stringify!($case), " hung"));
-        )*};
+impl<T: Transport, F: AsyncFn(ServerId) -> (T, PeerAddress)> Network for F {
+    async fn join(&self, id: ServerId) -> (impl Transport, PeerAddress) {
+        self(id).await
     }
-    run!(
-        both_ends_agree_on_the_lane_and_on_who_they_are,
-        bytes_arrive_in_order_in_both_directions_at_once,
-        a_full_main_lane_does_not_delay_the_side_lane,
-        dropping_a_connection_ends_the_other_side,
-        a_cancelled_accept_loses_no_connection,
-        a_silent_peer_does_not_hold_up_the_next,
-        a_server_that_left_is_unreachable_until_it_returns
-    );
 }
 
-async fn both_ends_agree_on_the_lane_and_on_who_they_are(network: &impl Network) {
+pub async fn both_ends_agree_on_the_lane_and_on_who_they_are(network: &impl Network) {
     let pair = pair(network).await;
     for lane in [Lane::Main, Lane::Side] {
         let (dialled, accepted) = pair.connect(lane).await;
         assert_eq!((dialled.lane, accepted.lane), (lane, lane));
-        assert!(dialled.authenticated.is_none_or(|id| id == LISTENER));
-        assert!(accepted.authenticated.is_none_or(|id| id == DIALLER));
+        let proven = (dialled.authenticated, accepted.authenticated);
+        let is_right =
+            proven.0.is_none_or(|id| id == LISTENER) && proven.1.is_none_or(|id| id == DIALLER);
+        assert!(is_right, "a peer was taken for another: {proven:?}");
     }
 }
 
-async fn bytes_arrive_in_order_in_both_directions_at_once(network: &impl Network) {
-    let sent: Vec<u8> = (0..2_000_000_u32).flat_map(u32::to_be_bytes).collect();
+pub async fn bytes_arrive_in_order_in_both_directions_at_once(network: &impl Network) {
+    let sent = counting(3_000_000);
     let exchange = async |connection: &mut Connection| {
         let (mut reader, mut writer) = tokio::io::split(&mut connection.stream);
         let mut received = vec![0; sent.len()];
@@ -58,7 +44,7 @@ async fn bytes_arrive_in_order_in_both_directions_at_once(network: &impl Network
     tokio::join!(exchange(&mut dialled), exchange(&mut accepted));
 }
 
-async fn a_full_main_lane_does_not_delay_the_side_lane(network: &impl Network) {
+pub async fn a_full_main_lane_does_not_delay_the_side_lane(network: &impl Network) {
     let pair = pair(network).await;
     let (mut main, _unread) = pair.connect(Lane::Main).await;
     let (mut side, mut far_side) = pair.connect(Lane::Side).await;
@@ -73,7 +59,7 @@ async fn a_full_main_lane_does_not_delay_the_side_lane(network: &impl Network) {
     pass(&mut side, &mut far_side).await;
 }
 
-async fn dropping_a_connection_ends_the_other_side(network: &impl Network) {
+pub async fn dropping_a_connection_ends_the_other_side(network: &impl Network) {
     let pair = pair(network).await;
     let (dialled, mut accepted) = pair.connect(Lane::Main).await;
     drop(dialled);
@@ -84,7 +70,36 @@ async fn dropping_a_connection_ends_the_other_side(network: &impl Network) {
     assert!(dialled.stream.read_u8().await.is_err());
 }
 
-async fn a_cancelled_accept_loses_no_connection(network: &impl Network) {
+pub async fn bytes_flushed_before_a_drop_arrive(network: &impl Network) {
+    let (pair, sent) = (pair(network).await, counting(1_000_000));
+    let (mut dialled, mut accepted) = pair.connect(Lane::Main).await;
+    let mut received = vec![0; sent.len()];
+    let send = async {
+        dialled.stream.write_all(&sent).await?;
+        dialled.stream.flush().await.map(|()| drop(dialled))
+    };
+    let outcome = tokio::try_join!(send, accepted.stream.read_exact(&mut received));
+    assert!(outcome.is_ok() && received == sent, "flushed bytes were lost: {outcome:?}");
+}
+
+pub async fn a_shutdown_ends_one_direction_after_its_bytes(network: &impl Network) {
+    let pair = pair(network).await;
+    let (mut dialled, mut accepted) = pair.connect(Lane::Main).await;
+    say(&mut accepted).await;
+    accepted.stream.shutdown().await.unwrap();
+    hear(&mut dialled).await;
+    assert_eq!(dialled.stream.read(&mut [0]).await.unwrap(), 0);
+    pass(&mut dialled, &mut accepted).await;
+}
+
+/// A node that stops drops its transport first, and then sends its last messages.
+pub async fn connections_outlive_their_transports(network: &impl Network) {
+    let (mut dialled, mut accepted) = pair(network).await.connect(Lane::Main).await;
+    pass(&mut dialled, &mut accepted).await;
+    pass(&mut accepted, &mut dialled).await;
+}
+
+pub async fn a_cancelled_accept_loses_no_connection(network: &impl Network) {
     let pair = pair(network).await;
     let accept_impatiently = async {
         loop {
@@ -99,7 +114,7 @@ async fn a_cancelled_accept_loses_no_connection(network: &impl Network) {
     pass(&mut dialled, &mut accepted).await;
 }
 
-async fn a_silent_peer_does_not_hold_up_the_next(network: &impl Network) {
+pub async fn a_silent_peer_does_not_hold_up_the_next(network: &impl Network) {
     let pair = pair(network).await;
     let dial = async {
         let silent = pair.dial(Lane::Main).await;
@@ -118,7 +133,7 @@ async fn a_silent_peer_does_not_hold_up_the_next(network: &impl Network) {
     tokio::join!(dial, accept);
 }
 
-async fn a_server_that_left_is_unreachable_until_it_returns(network: &impl Network) {
+pub async fn a_server_that_left_is_unreachable_until_it_returns(network: &impl Network) {
     let Pair { dialler, listener, address } = pair(network).await;
     drop(listener);
     assert!(dialler.dial(LISTENER, &address, Lane::Main).await.is_err());
@@ -151,6 +166,11 @@ impl<D: Transport, L: Transport> Pair<D, L> {
         let (dialled, accepted) = tokio::join!(self.dial(lane), self.listener.accept());
         (dialled, accepted.unwrap())
     }
+}
+
+/// Bytes in which nothing can be lost, repeated or moved unnoticed.
+fn counting(words: u32) -> Vec<u8> {
+    (0..words).flat_map(u32::to_be_bytes).collect()
 }
 
 const WORD: u32 = 0x7a61_6221;

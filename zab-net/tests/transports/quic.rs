@@ -1,0 +1,81 @@
+//! What QUIC must do for itself, since no kernel closes its connections.
+//!
+//! Dropping a runtime stands in for a killed process: its sockets close, and nothing more is sent.
+
+use std::io;
+use std::time::Duration;
+
+use tokio::io::AsyncReadExt;
+use tokio::runtime::{Builder, Runtime};
+use zab_core::{Connection, Lane, PeerAddress, ServerId, Transport};
+use zab_net::{ClusterSecret, QuicTransport};
+
+use crate::support::{Server, any_ports, holder};
+
+/// Far below QUIC's idle timeout, which would end any connection at last.
+const PATIENCE: Duration = Duration::from_secs(15);
+
+struct Process {
+    runtime: Runtime,
+    server: Server,
+}
+
+impl Process {
+    fn start(id: u64, at: &PeerAddress) -> Self {
+        let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+        let bind = QuicTransport::bind(at, holder(id, &ClusterSecret::well_known()));
+        let transport = runtime.block_on(bind).unwrap();
+        let address = transport.local_address().unwrap();
+        Self { runtime, server: Server::new(ServerId(id), (transport, address)) }
+    }
+
+    fn connect(&self, to: &Self) -> (Connection, Connection) {
+        let listener = to.server.transport.clone();
+        let accepted = to.runtime.spawn(async move { listener.accept().await });
+        let dial = self.server.transport.dial(to.server.id, &to.server.address, Lane::Main);
+        self.runtime.block_on(async { (dial.await.unwrap(), accepted.await.unwrap().unwrap()) })
+    }
+
+    fn kill(self, connection: Connection) -> PeerAddress {
+        drop(self.runtime);
+        drop(connection);
+        self.server.address
+    }
+
+    fn await_loss(&self, connection: &mut Connection) -> String {
+        let read = async { tokio::time::timeout(PATIENCE, connection.stream.read_u8()).await };
+        let error = self.runtime.block_on(read).expect("the loss went unnoticed").unwrap_err();
+        format!("{error:?}")
+    }
+}
+
+#[test]
+fn a_dialler_notices_a_killed_listener() {
+    let (one, two) = (Process::start(1, &any_ports()), Process::start(2, &any_ports()));
+    let (mut dialled, accepted) = one.connect(&two);
+    let address = two.kill(accepted);
+    assert!(one.await_loss(&mut dialled).contains("LocallyClosed"));
+
+    let redial = one.runtime.block_on(one.server.transport.dial(ServerId(2), &address, Lane::Side));
+    assert_eq!(redial.err().unwrap().kind(), io::ErrorKind::ConnectionRefused);
+}
+
+#[test]
+fn a_restarted_dialler_resets_its_old_connection() {
+    let (one, two) = (Process::start(1, &any_ports()), Process::start(2, &any_ports()));
+    let (dialled, mut accepted) = one.connect(&two);
+    let _restarted = Process::start(1, &one.kill(dialled));
+    assert!(two.await_loss(&mut accepted).contains("Reset"));
+}
+
+#[tokio::test]
+async fn ports_can_be_bound_again_straight_after_a_drop() {
+    let secret = ClusterSecret::generate();
+    let one = Server::new(ServerId(1), crate::support::quic(holder(1, &secret)).await);
+    let two = Server::new(ServerId(2), crate::support::quic(holder(2, &secret)).await);
+    drop(one.connect(&two).await.unwrap());
+    drop(two.transport);
+    let again = QuicTransport::bind(&two.address, holder(2, &secret)).await.unwrap();
+    let dial = one.transport.dial(two.id, &two.address, Lane::Main);
+    tokio::try_join!(dial, again.accept()).unwrap();
+}
