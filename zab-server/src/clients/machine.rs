@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use zab_core::{Change, Footprint, Requests, StateMachine, Zxid};
+use zab_core::{Change, Footprint, Membership, Requests, StateMachine, Zxid};
 
 use super::countdown::Countdown;
 use super::delivery::{Buffers, Delivery};
@@ -52,6 +52,24 @@ impl Machine {
     pub fn with_rules(self, rules: Rules) -> Self {
         Self { rules, ..self }
     }
+
+    /// Changes the tree under its lock, and then wakes the connections that were given work.
+    #[inline]
+    fn deliver(&mut self, change: impl FnOnce(&mut Tree, &mut Delivery<'_>)) {
+        {
+            let mut tree = self.shared.tree.write();
+            let mut delivery = Delivery {
+                registry: &mut self.shared.registry.lock(),
+                watches: LazyWatches::new(&self.shared.watches),
+                buffers: &mut self.buffers,
+                now: self.shared.environment.now(),
+                zxid: Zxid::ZERO,
+                is_local: false,
+            };
+            change(&mut tree, &mut delivery);
+        }
+        self.buffers.wakers.drain(..).for_each(Waker::wake);
+    }
 }
 
 impl Reign {
@@ -78,26 +96,27 @@ impl StateMachine for Machine {
         mut output: impl FnMut(()),
     ) {
         self.reign.time = None;
-        {
-            let mut tree = self.shared.tree.write();
-            let mut delivery = Delivery {
-                registry: &mut self.shared.registry.lock(),
-                watches: LazyWatches::new(&self.shared.watches),
-                buffers: &mut self.buffers,
-                now: self.shared.environment.now(),
-                zxid: Zxid::ZERO,
-                is_local: false,
-            };
+        self.deliver(|tree, delivery| {
             for Change { zxid, bytes, is_local } in changes {
                 (delivery.zxid, delivery.is_local) = (zxid, is_local);
                 assert!(
-                    delivery.deliver(&mut tree, bytes).is_ok(),
+                    delivery.deliver(tree, bytes).is_ok(),
                     "this release cannot apply the change {zxid}; run the release that wrote it"
                 );
                 output(());
             }
-        }
-        self.buffers.wakers.drain(..).for_each(Waker::wake);
+        });
+    }
+
+    fn on_membership(&mut self, membership: &Membership) {
+        let shared = self.shared.clone();
+        let Some(directory) = shared.directory.get() else { return };
+        let text = directory.describe(membership);
+        self.deliver(|tree, delivery| {
+            shared.membership.lock().clone_from(membership);
+            delivery.zxid = membership.version;
+            tree.set_members(membership.version, text.as_bytes(), delivery);
+        });
     }
 
     fn snapshot(&mut self) -> TreeSnapshot {
