@@ -15,17 +15,27 @@ pub fn four_letter_word(address: SocketAddr, word: &str) -> io::Result<String> {
 
 /// Fetches `path` and returns the status code and the body.
 pub fn http_get(address: SocketAddr, path: &str) -> io::Result<(u16, String)> {
-    http(address, &format!("GET {path}"), &format!("Host: {address}"))
+    http(address, &format!("GET {path}"), &format!("Host: {address}"), "")
 }
 
 /// Posts nothing to `path`, with one header line, and returns the status code and the body.
 pub fn http_post(address: SocketAddr, path: &str, header: &str) -> io::Result<(u16, String)> {
-    http(address, &format!("POST {path}"), header)
+    http(address, &format!("POST {path}"), header, "")
 }
 
-fn http(address: SocketAddr, request: &str, header: &str) -> io::Result<(u16, String)> {
+pub(super) fn http_post_body(
+    address: SocketAddr,
+    path: &str,
+    header: &str,
+    body: &str,
+) -> io::Result<(u16, String)> {
+    let headers = format!("{header}\r\nContent-Length: {}", body.len());
+    http(address, &format!("POST {path}"), &headers, body)
+}
+
+fn http(address: SocketAddr, request: &str, header: &str, body: &str) -> io::Result<(u16, String)> {
     // HTTP/1.0, so that the body is never chunked.
-    let response = exchange(address, &format!("{request} HTTP/1.0\r\n{header}\r\n\r\n"))?;
+    let response = exchange(address, &format!("{request} HTTP/1.0\r\n{header}\r\n\r\n{body}"))?;
     let parsed = response
         .split_once("\r\n\r\n")
         .and_then(|(head, body)| Some((head.split(' ').nth(1)?.parse().ok()?, body.to_owned())));

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
 
 use super::child::read_log;
+use super::monitoring::http_post_body;
 use super::{Metrics, Ports, Process, Program, Signal, Srvr, four_letter_word, wait_for};
 
 /// Client, admin, quorum and election.
@@ -43,7 +44,7 @@ impl Server {
         self.addresses[0]
     }
 
-    /// Where HTTP is served. Debian's ZooKeeper serves none.
+    /// Where HTTP is served. Debian's ZooKeeper serves none unless it is given the servlet API.
     pub fn admin_address(&self) -> SocketAddr {
         self.addresses[1]
     }
@@ -167,6 +168,11 @@ impl Server {
     /// The answer to a four-letter word.
     pub fn four_letter_word(&self, word: &str) -> io::Result<String> {
         four_letter_word(self.client_address(), word)
+    }
+
+    /// Posts `body` to the admin port, with one header line, and returns the status and the answer.
+    pub fn post(&self, path: &str, header: &str, body: &str) -> io::Result<(u16, String)> {
+        http_post_body(self.admin_address(), path, header, body)
     }
 
     /// Role, last zxid and node count. Fails unless the server is serving.

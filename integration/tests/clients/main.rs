@@ -7,6 +7,7 @@
 mod generator;
 mod harness;
 mod kazoo;
+mod monitoring_shapes;
 mod servers;
 mod zk_cli;
 mod zookeeper_client;

@@ -1,5 +1,7 @@
 //! Metrics, health checks and four-letter words tell the truth.
 
+mod commands;
+
 use std::collections::BTreeMap;
 use std::time::Instant;
 

@@ -1,9 +1,20 @@
 //! What operators and monitoring tools ask of a server: four-letter words, and HTTP.
+//!
+//! [`Facts`] gathers what there is to say. `words` says it as text on the client port, and
+//! `commands` as JSON on the admin port, both in the shapes of ZooKeeper's answers.
 
+mod commands;
+mod connections;
+mod desk;
+mod facts;
 pub(crate) mod http;
+mod json;
 mod listener;
+mod listing;
+mod machine;
 mod token;
 mod words;
 
+pub(crate) use facts::Facts;
 pub(crate) use token::Token;
-pub(crate) use words::Words;
+pub(crate) use words::answer_words;

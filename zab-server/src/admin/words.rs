@@ -1,143 +1,150 @@
 //! Four-letter words, in the shapes that ZooKeeper's tools and clients parse.
 
-use std::collections::BTreeSet;
-use std::time::Instant;
+use std::io::{self, Write};
+use std::sync::Arc;
 
-use tokio::sync::watch;
-use zab_core::{Role, Status};
+use bytes::Bytes;
+use serde_json::Value;
 
-use crate::clients::{Service, Stats};
-use crate::config::Config;
+use super::connections::{self, Detail};
+use super::desk::LENGTHY;
+use super::facts::{Facts, Fields, NOT_SERVING, Standing, VERSION, average_latency_ms};
+use super::listing::{self, OneLine, Path};
+use super::machine;
+use crate::clients::{Stats, Words};
 
-/// Clients decide what to send by ZooKeeper's version. Ours goes where it puts a commit hash.
-const VERSION: &str =
-    concat!("3.9.5-zab-", env!("CARGO_PKG_VERSION"), ", built on ", env!("ZAB_BUILT_ON"));
-const NOT_SERVING: &str = "This ZooKeeper instance is not currently serving requests\n";
-const ZOOKEEPERS_WORDS: [&str; 17] = [
+const WORDS: [&str; 18] = [
     "conf", "cons", "crst", "dirs", "dump", "envi", "gtmk", "hash", "isro", "mntr", "ruok", "srst",
-    "srvr", "stat", "wchc", "wchp", "wchs",
+    "srvr", "stat", "stmk", "wchc", "wchp", "wchs",
 ];
 
-/// Answers the words of one server.
-pub(crate) struct Words {
-    allowed: BTreeSet<String>,
-    standalone: bool,
-    started: Instant,
-    service: Service,
-    status: watch::Receiver<Status>,
+/// Answers the words of the server that `facts` describe.
+pub(crate) fn answer_words(facts: Arc<Facts>) -> Arc<Words> {
+    Arc::new(move |letters| Box::pin(answer(facts.clone(), letters)))
 }
 
-impl Words {
-    pub fn new(config: &Config, service: Service, status: watch::Receiver<Status>) -> Self {
-        Self {
-            allowed: config.clients.words.clone(),
-            standalone: config.ensemble.is_standalone(),
-            started: Instant::now(),
-            service,
-            status,
-        }
+async fn answer(facts: Arc<Facts>, letters: [u8; 4]) -> Bytes {
+    let Some(word) = WORDS.into_iter().find(|word| word.as_bytes() == letters) else {
+        return Bytes::new();
+    };
+    if let Err(refusal) = facts.check_whitelist(word) {
+        return format!("{refusal}\n").into();
     }
+    let source = facts.clone();
+    let answer = facts.desk.answer(LENGTHY.contains(&word), move |out| write(out, word, &source));
+    answer.await.unwrap_or_else(|error| format!("{word} is not executed because {error}.\n").into())
+}
 
-    /// `None` if these bytes are not a word, and so are the length of a frame.
-    pub fn answer(&self, bytes: [u8; 4]) -> Option<String> {
-        let word = ZOOKEEPERS_WORDS.into_iter().find(|word| word.as_bytes() == bytes)?;
-        if !self.allowed.contains(word) && !self.allowed.contains("*") {
-            return Some(format!("{word} is not executed because it is not in the whitelist.\n"));
+fn write(out: &mut dyn Write, word: &str, facts: &Facts) -> io::Result<()> {
+    let (standing, service) = (&facts.standing(), &facts.service);
+    match (word, standing.mode) {
+        ("ruok", _) => write!(out, "imok"),
+        ("isro", Some(_)) => write!(out, "rw"),
+        ("isro", None) => write!(out, "null"),
+        ("envi", _) => {
+            writeln!(out, "Environment:")?;
+            write_fields(out, "", "=", machine::environment())
         }
-        let status = self.status.borrow().clone();
-        Some(match (word, self.mode(&status)) {
-            ("ruok", _) => "imok".into(),
-            ("envi", _) => envi(),
-            ("isro", Some(_)) => "rw".into(),
-            ("isro", None) => "null".into(),
-            (_, None) => NOT_SERVING.into(),
-            ("srvr", Some(mode)) => srvr(mode, &self.service.stats()),
-            ("mntr", Some(mode)) => self.mntr(mode, &status, &self.service.stats()),
-            _ => format!("{word} is not supported by zab-server; try srvr or mntr.\n"),
-        })
-    }
-
-    /// A file with one server takes effect only once the others have been removed.
-    fn is_standalone(&self, status: &Status) -> bool {
-        self.standalone && status.membership.rosters().all(|roster| roster.0.len() == 1)
-    }
-
-    /// `None` unless the server is serving.
-    fn mode(&self, status: &Status) -> Option<&'static str> {
-        match status.role {
-            _ if !status.serving => None,
-            Role::Looking => None,
-            Role::Leading if self.is_standalone(status) => Some("standalone"),
-            Role::Leading => Some("leader"),
-            Role::Following => Some("follower"),
-            Role::Observing => Some("observer"),
+        // Both give the mask that is in force, and no request is ever traced.
+        ("gtmk" | "stmk", _) => write!(out, "0"),
+        (_, None) => writeln!(out, "{NOT_SERVING}"),
+        ("srvr" | "stat", Some(mode)) => {
+            writeln!(out, "Zookeeper version: {VERSION}")?;
+            if word == "stat" {
+                writeln!(out, "Clients:")?;
+                connections::write_lines(out, &service.connections(), Detail::Brief)?;
+            }
+            write_stats(out, mode, &service.stats())
         }
-    }
-
-    fn mntr(&self, mode: &str, status: &Status, stats: &Stats) -> String {
-        let mut text = String::new();
-        let mut add = |key, value: &dyn std::fmt::Display| text += &format!("zk_{key}\t{value}\n");
-        add("version", &VERSION);
-        add("server_state", &mode);
-        add("avg_latency", &average_latency(stats));
-        add("min_latency", &stats.latency_min.as_millis());
-        add("max_latency", &stats.latency_max.as_millis());
-        add("packets_received", &stats.packets_received);
-        add("packets_sent", &stats.packets_sent);
-        add("num_alive_connections", &stats.connections);
-        add("outstanding_requests", &stats.outstanding);
-        add("znode_count", &stats.node_count);
-        add("watch_count", &stats.watches);
-        add("ephemerals_count", &stats.ephemerals);
-        add("approximate_data_size", &stats.approximate_data_size);
-        add("global_sessions", &stats.sessions);
-        add("uptime", &self.started.elapsed().as_millis());
-        if !self.is_standalone(status) {
-            let state = format!("{:?} - broadcast", status.role).to_lowercase();
-            add("peer_state", &state);
-            add("quorum_size", &status.membership.current.voters().count());
+        ("mntr", _) => write_fields(out, "zk_", "\t", facts.monitor(standing)),
+        ("conf", _) => write_configuration(out, facts, standing),
+        ("cons", _) => connections::write_lines(out, &service.connections(), Detail::WithSession),
+        ("dirs", _) => {
+            let [data, log] = facts.directory_bytes();
+            writeln!(out, "datadir_size: {data}\nlogdir_size: {log}")
         }
-        if mode == "leader" {
-            add("learners", &(status.synced_followers + status.synced_observers));
-            add("synced_followers", &status.synced_followers);
-            add("synced_observers", &status.synced_observers);
+        ("dump", _) => write_dump(out, facts),
+        ("wchs", _) => {
+            let it = service.watch_summary();
+            writeln!(out, "{} connections watching {} paths", it.connections, it.paths)?;
+            writeln!(out, "Total watches:{}", it.watches)
         }
-        text
+        ("wchc", _) => {
+            let watches = service.watches_by_session().into_iter();
+            listing::write_text(out, "", watches.map(|(session, path)| (session, Path(path))))?;
+            writeln!(out)
+        }
+        ("wchp", _) => {
+            let watches = service.watches_by_path().into_iter();
+            listing::write_text(out, "", watches.map(|(path, session)| (Path(path), session)))?;
+            writeln!(out)
+        }
+        ("srst", _) => {
+            service.reset_stats();
+            writeln!(out, "Server stats reset.")
+        }
+        ("crst", _) => {
+            service.reset_connection_stats();
+            writeln!(out, "Connection stats reset.")
+        }
+        // There is no log of digests, just as in a ZooKeeper with `digest.enabled=false`.
+        ("hash", _) => Ok(()),
+        _ => unreachable!("{word} is not a word"),
     }
 }
 
-fn srvr(mode: &str, stats: &Stats) -> String {
+fn write_fields(
+    out: &mut dyn Write,
+    prefix: &str,
+    between: &str,
+    fields: Fields,
+) -> io::Result<()> {
+    fields.into_iter().try_for_each(|(key, value)| match value {
+        Value::String(text) => writeln!(out, "{prefix}{key}{between}{}", OneLine(text.into())),
+        number => writeln!(out, "{prefix}{key}{between}{number}"),
+    })
+}
+
+fn write_stats(out: &mut dyn Write, mode: &str, stats: &Stats) -> io::Result<()> {
     let Stats { packets_received, packets_sent, connections, outstanding, node_count, .. } = stats;
-    format!(
-        "Zookeeper version: {VERSION}\n\
-         Latency min/avg/max: {min}/{average}/{max}\n\
+    writeln!(
+        out,
+        "Latency min/avg/max: {min}/{average:?}/{max}\n\
          Received: {packets_received}\n\
          Sent: {packets_sent}\n\
          Connections: {connections}\n\
          Outstanding: {outstanding}\n\
          Zxid: {zxid:#x}\n\
          Mode: {mode}\n\
-         Node count: {node_count}\n",
+         Node count: {node_count}",
         min = stats.latency_min.as_millis(),
-        average = average_latency(stats),
+        average = average_latency_ms(stats),
         max = stats.latency_max.as_millis(),
         zxid = u64::from(stats.last_zxid),
     )
 }
 
-/// In milliseconds.
-fn average_latency(stats: &Stats) -> String {
-    format!("{:.4}", stats.latency_avg.as_secs_f64() * 1000.0)
+fn write_configuration(out: &mut dyn Write, facts: &Facts, standing: &Standing) -> io::Result<()> {
+    write_fields(out, "", "=", facts.configuration(standing))?;
+    match standing.is_standalone {
+        true => Ok(()),
+        false => write!(out, "membership: \n{}", facts.membership(standing)),
+    }
 }
 
-fn envi() -> String {
-    let system = rustix::system::uname();
-    format!(
-        "Environment:\nzookeeper.version={VERSION}\nhost.name={}\nos.name={}\nos.arch={}\n\
-         os.version={}\n",
-        system.nodename().to_string_lossy(),
-        system.sysname().to_string_lossy(),
-        system.machine().to_string_lossy(),
-        system.release().to_string_lossy(),
-    )
+/// Sessions are listed as on one of ZooKeeper's followers, since nothing here expires in batches.
+fn write_dump(out: &mut dyn Write, facts: &Facts) -> io::Result<()> {
+    let census = facts.service.read_tree(|tree| tree.census());
+    let (sessions, ephemerals) = (census.timeouts_ms(), census.ephemerals());
+    writeln!(out, "SessionTracker dump:\nGlobal Sessions({}):", sessions.len())?;
+    for (session, timeout_ms) in sessions {
+        writeln!(out, "{:#x}\t{timeout_ms}ms", session.0)?;
+    }
+    writeln!(out, "ephemeral nodes dump:\nSessions with Ephemerals ({}):", ephemerals.owners())?;
+    listing::write_text(out, ":", ephemerals.paths().map(|(session, path)| (session, Path(path))))?;
+    writeln!(out, "Connections dump:")?;
+    facts.service.connections().iter().try_for_each(|connection| {
+        let session = connection.session.as_ref().map_or(0, |session| session.id.0);
+        writeln!(out, "\tip: /{} sessionId: {session:#x}", connections::address(connection))
+    })
 }

@@ -1,12 +1,13 @@
 //! What an operator can learn of the connections, and do to them.
 
 use std::mem::take;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::time::Duration;
 
 use super::Service;
 use super::conversation::{Conversation, Phase};
 use super::stats::{LastReply, Traffic};
+use crate::tree::Credentials;
 use crate::wire::SessionId;
 
 /// One connection at one moment.
@@ -47,6 +48,14 @@ impl Service {
         let mut reports = Vec::new();
         self.shared.registry.lock().for_each(|it| reports.push(report(it, clock_zero)));
         reports
+    }
+
+    /// Whether this `user:password` is the digest super user's. `skipACL` makes nobody one.
+    pub fn is_super_user(&self, credential: &[u8]) -> bool {
+        let mut credentials = Credentials::new(Ipv4Addr::UNSPECIFIED.into(), false);
+        let known = self.shared.settings.super_digest.as_deref();
+        credentials.authenticate(b"digest", credential, known).is_ok()
+            && credentials.identities().is_super()
     }
 
     /// Starts the server's counts and latencies again, and leaves each connection's.

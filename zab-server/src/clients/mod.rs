@@ -27,6 +27,7 @@ mod searches;
 mod service;
 mod socket;
 mod stats;
+mod watch_census;
 mod watches;
 
 pub use census::{ConnectionReport, SessionReport};
@@ -38,3 +39,4 @@ pub use reconfig::{Directory, RosterEdit};
 pub use service::{Service, Settings};
 pub use socket::Words;
 pub use stats::{LastReply, Stats, Traffic};
+pub use watch_census::WatchSummary;

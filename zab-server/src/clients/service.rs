@@ -132,9 +132,9 @@ impl Service {
         });
         Stats {
             packets_received: traffic.received,
-            packets_sent: traffic.replies + traffic.events,
+            packets_sent: traffic.sent(),
             latency_min: traffic.latency_min.unwrap_or_default(),
-            latency_avg: traffic.latency_total.div_f64(traffic.replies.max(1) as f64),
+            latency_avg: traffic.latency_avg(),
             latency_max: traffic.latency_max,
             ..stats
         }

@@ -56,6 +56,16 @@ pub struct Traffic {
 }
 
 impl Traffic {
+    /// Frames sent.
+    pub fn sent(&self) -> u64 {
+        self.replies + self.events
+    }
+
+    /// The mean latency of the replies.
+    pub fn latency_avg(&self) -> Duration {
+        self.latency_total.div_f64(self.replies.max(1) as f64)
+    }
+
     #[inline]
     pub(super) fn count_reply(&mut self, latency: Duration) {
         self.replies += 1;

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use ahash::{AHashMap, AHashSet};
+use ahash::{AHashMap, RandomState};
+use indexmap::IndexSet;
+use indexmap::set::Slice;
 use parking_lot::{Mutex, MutexGuard};
 
 use super::conversation::ConnectionId;
@@ -53,6 +55,15 @@ impl Watches {
     pub fn contains(&self, kind: WatchKind, connection: ConnectionId, path: &[u8]) -> bool {
         let watched = self.tables[kind as usize].by_connection.get(&connection);
         watched.is_some_and(|watched| watched.paths.contains(path))
+    }
+
+    pub fn paths_of(&self, kind: WatchKind, connection: ConnectionId) -> &Slice<Arc<[u8]>> {
+        let watched = self.tables[kind as usize].by_connection.get(&connection);
+        watched.map_or(Slice::new(), |watched| watched.paths.as_slice())
+    }
+
+    pub fn path_count(&self, kind: WatchKind) -> usize {
+        self.tables[kind as usize].by_path.len()
     }
 
     /// Removes a watch, if it is set.
@@ -132,7 +143,8 @@ struct WatchTable {
 
 #[derive(Debug, Default)]
 struct Watched {
-    paths: AHashSet<Arc<[u8]>>,
+    /// Indexed, so that an operator can be shown them a few at a time.
+    paths: IndexSet<Arc<[u8]>, RandomState>,
     bytes: usize,
 }
 
@@ -181,7 +193,7 @@ impl WatchTable {
     /// Takes a watch off its connection's account.
     fn release(&mut self, connection: ConnectionId, path: &[u8]) {
         if let Some(watched) = self.by_connection.get_mut(&connection)
-            && watched.paths.remove(path)
+            && watched.paths.swap_remove(path)
         {
             watched.bytes -= charge(path);
         }

@@ -111,6 +111,11 @@ impl Config {
         ports::clash(&config).map_or(Ok(config), |problem| Err(properties.error(problem)))
     }
 
+    /// Where snapshots are kept.
+    pub fn snapshot_dir(&self) -> PathBuf {
+        self.data_dir.join(OWN_DIR).join("snapshots")
+    }
+
     /// The part that the replication protocol needs.
     pub fn node(&self) -> zab_core::Config {
         let mut node = zab_core::Config::new(self.ensemble.id, self.ensemble.roster());

@@ -23,9 +23,9 @@ use zab_core::{Backends, Node, ServerId, Status};
 use zab_election::FastLeaderElection;
 
 use crate::admin::http::Site;
-use crate::admin::{Token, Words};
+use crate::admin::{Facts, Token, answer_words};
 use crate::backends;
-use crate::clients::{Service, Settings};
+use crate::clients::{Service, Settings, Words};
 use crate::config::Config;
 
 /// A running server.
@@ -48,7 +48,9 @@ impl Server {
         zab_core::describe_metrics();
         let mut tasks = JoinSet::new();
         // Before the replay, which may outlast the patience of a liveness probe.
-        tasks.extend(ports.admin.map(|port| infallible(site.clone().serve_admin(port))));
+        let admin =
+            ports.admin.map(|port| site.clone().serve_admin(port, config.command_url.clone()));
+        tasks.extend(admin.map(infallible));
         let metrics = ports.metrics.map(|port| infallible(site.clone().serve_monitoring(port)));
         tasks.extend(metrics);
 
@@ -64,9 +66,10 @@ impl Server {
             (Backends { transport, log, snapshots }, FastLeaderElection::default());
         let node = apart.spawn(Node::start(config.node(), backends, election, machine)).await??;
 
-        site.attach(node.clone(), Token::create(config)?);
+        let facts = Arc::new(Facts::new(config, service.clone(), node.status()));
+        site.attach(node.clone(), Token::create(config)?, facts.clone());
         tasks.spawn(infallible(members::narrate(config.ensemble.clone(), node.status())));
-        let words = Words::new(config, service.clone(), node.status());
+        let words = answer_words(facts);
         let id = config.ensemble.id;
         tasks.spawn(serve_clients(id, service, ports.clients, node.clone(), words, apart.clone()));
         Ok(Self { node, tasks, _node_thread: node_thread })
@@ -95,18 +98,15 @@ async fn serve_clients(
     service: Service,
     port: TcpListener,
     node: Node<()>,
-    words: Words,
+    words: Arc<Words>,
     node_thread: Handle,
 ) -> Result<(), ServerError> {
-    let answer: Arc<crate::clients::Words> = Arc::new(move |word| {
-        Box::pin(std::future::ready(words.answer(word).unwrap_or_default().into()))
-    });
     let port = port.into_std().map_err(ServerError::ClientPort)?;
     loop {
         let listener =
             port.try_clone().and_then(TcpListener::from_std).map_err(ServerError::ClientPort)?;
         tokio::select! {
-            () = service.clone().serve(listener, node.clone(), answer.clone(), &node_thread) => return Ok(()),
+            () = service.clone().serve(listener, node.clone(), words.clone(), &node_thread) => return Ok(()),
             () = members::removal(id, node.status()) => {}
         }
     }

@@ -26,7 +26,7 @@ impl Stores {
     /// Like [`open`](Self::open), but creates nothing for a server that has never run.
     pub async fn open_existing(config: &Config) -> Result<Option<Self>, ServerError> {
         refuse_zookeepers_data(config)?;
-        if !holds_files(&log_dir(config))? && !exists(&snapshot_dir(config))? {
+        if !holds_files(&log_dir(config))? && !exists(&config.snapshot_dir())? {
             return Ok(None);
         }
         Self::open(config).await.map(Some)
@@ -34,7 +34,7 @@ impl Stores {
 
     fn open_blocking(config: &Config) -> Result<Self, ServerError> {
         refuse_zookeepers_data(config)?;
-        let (log_dir, snapshot_dir) = (log_dir(config), snapshot_dir(config));
+        let (log_dir, snapshot_dir) = (log_dir(config), config.snapshot_dir());
         if !exists(&snapshot_dir)? {
             // The log comes into being first, so the other directory alone means a lost log.
             let log = config.log_store.open(&log_dir)?;
@@ -52,10 +52,6 @@ impl Stores {
 
 fn log_dir(config: &Config) -> PathBuf {
     config.data_log_dir.join(OWN_DIR).join("log")
-}
-
-fn snapshot_dir(config: &Config) -> PathBuf {
-    config.data_dir.join(OWN_DIR).join("snapshots")
 }
 
 fn refuse_zookeepers_data(config: &Config) -> Result<(), ServerError> {

@@ -92,6 +92,11 @@ impl Credentials {
 pub struct Identities<'a>(pub(super) &'a [u8]);
 
 impl<'a> Identities<'a> {
+    /// Whether they pass every check.
+    pub fn is_super(self) -> bool {
+        self.iter().any(|identity| identity == Identity::Super)
+    }
+
     /// Skips kinds that only a later release knows, which grants less and never more.
     pub(super) fn iter(self) -> impl Iterator<Item = Identity<'a>> {
         let tagged = |reader: &mut Reader<'a>| Ok::<_, Malformed>((reader.u8()?, reader.buffer()?));

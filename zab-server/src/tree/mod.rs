@@ -6,6 +6,7 @@
 
 mod acl;
 mod apply;
+mod census;
 mod change;
 mod child_lists;
 mod config_node;
@@ -32,6 +33,7 @@ mod znode;
 
 pub use acl::{Acl, MAX_ACL_BYTES};
 pub use apply::Observer;
+pub use census::{Census, Ephemerals};
 pub use change::{Change, Refusal, Step, Steps};
 pub use identity::{Credentials, Identities, MAX_IDENTITY_BYTES};
 pub use owner::Owner;
