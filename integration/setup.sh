@@ -37,6 +37,33 @@ need_strace() {
     command -v strace >/dev/null || apt_install strace
 }
 
+# The `rocksdb` feature makes its bindings with libclang. It links the library in ROCKSDB_LIB_DIR, or
+# else compiles its own, which takes far longer than everything else together.
+need_rocksdb() {
+    [[ $(/sbin/ldconfig -p) == *libclang[-.]* ]] || apt_install libclang-dev
+    if [[ -n ${ROCKSDB_LIB_DIR:-} ]]; then
+        return
+    elif ! command -v micromamba >/dev/null; then
+        echo "micromamba is not on PATH, so RocksDB is built from source" >&2
+        command -v c++ >/dev/null || apt_install build-essential
+        return
+    fi
+    # The version that the crate bundles.
+    local version=11.8.1
+    local prefix=$target/rocksdb-$version
+    local library=$prefix/lib/librocksdb.so
+    if [[ $("$prefix/bin/patchelf" --print-soname "$library" 2>/dev/null) != "$library" ]]; then
+        rm -rf "$prefix"
+        micromamba create --quiet --yes --prefix "$prefix" --override-channels \
+            --channel conda-forge "rocksdb=$version" patchelf >&2
+        # Named by its path, it needs no LD_LIBRARY_PATH, which would also hand conda's zlib and
+        # libstdc++ to the Java and Python that tests start.
+        "$prefix/bin/patchelf" --set-soname "$library" --output "$library.new" "$library"
+        mv "$library.new" "$library"
+    fi
+    export ROCKSDB_LIB_DIR=$prefix/lib
+}
+
 # Puts a Python with the pinned packages first on PATH.
 need_python() {
     local venv=$target/venv requirements=integration/requirements.txt

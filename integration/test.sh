@@ -7,6 +7,7 @@ need_linker
 need_zookeeper
 need_strace
 need_python
+need_rocksdb
 
 set -x
 cargo fmt --all --check

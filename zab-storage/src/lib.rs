@@ -1,31 +1,36 @@
-//! Logs and snapshot stores for Zab.
-//!
-//! | | [`LogStore`](zab_core::LogStore) | [`Snapshotter`](zab_core::Snapshotter) |
-//! |---|---|---|
-//! | In files | [`FileLog`] | [`FileSnapshots`] |
-//! | In memory | [`MemoryLog`] | [`MemorySnapshots`] |
-//!
-//! The file stores are thin shells around [`log::Log`] and [`snapshot::SnapshotStore`]. Those have
-//! no thread, clock or randomness of their own, and reach files only through [`disk::Disk`], so a
-//! simulator can run them.
+#![doc = include_str!("../README.md")]
 
+#[cfg(feature = "conformance")]
+pub mod conformance;
 pub mod disk;
 #[cfg(feature = "file")]
 mod file_log;
 mod file_snapshots;
 #[cfg(feature = "file")]
 pub mod log;
-#[cfg(feature = "file")]
-mod log_thread;
+mod log_copy;
+mod log_format;
+#[cfg(any(feature = "file", feature = "rocksdb"))]
+mod manifest;
 mod memory_log;
 mod memory_snapshots;
+#[cfg(feature = "rocksdb")]
+mod rocks;
 pub mod snapshot;
+#[cfg(any(feature = "file", feature = "rocksdb"))]
+mod threaded;
 
 #[cfg(feature = "file")]
 pub use file_log::FileLog;
 pub use file_snapshots::FileSnapshots;
+pub use log_copy::copy_log;
+pub use log_format::LogFormat;
 pub use memory_log::MemoryLog;
 pub use memory_snapshots::MemorySnapshots;
+#[cfg(feature = "rocksdb")]
+pub use rocks::RocksLog;
+#[cfg(any(feature = "file", feature = "rocksdb"))]
+pub use threaded::ThreadedLog;
 
 use zab_core::StorageError;
 
@@ -38,6 +43,14 @@ async fn blocking<T: Send + 'static>(
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         Err(Err(_runtime_stopped)) => Err(StorageError::Closed),
     }
+}
+
+/// A number that nobody who writes payloads to the log in `dir` can guess.
+#[cfg(any(feature = "file", feature = "rocksdb"))]
+fn draw_salt(dir: &std::path::Path) -> Result<u64, StorageError> {
+    getrandom::u64().map_err(|cause| {
+        StorageError::io("draw a salt for", dir, std::io::Error::other(cause.to_string()))
+    })
 }
 
 /// Fails unless `batch` continues a log that ends at `last`.

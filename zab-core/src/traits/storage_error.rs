@@ -43,6 +43,14 @@ pub enum StorageError {
         /// The version that it names.
         version: u32,
     },
+    /// The directory holds the log of another kind of store.
+    #[error("{dir} was written by the `{store}` log store; open it with that one")]
+    OtherStore {
+        /// The directory.
+        dir: PathBuf,
+        /// The name of the store that wrote it.
+        store: &'static str,
+    },
     /// The caller named a position or a snapshot that the store does not hold.
     #[error("the store holds nothing at {0}")]
     NotHeld(Zxid),

@@ -6,7 +6,6 @@
 
 mod block_buffer;
 mod frame;
-mod manifest;
 mod pool;
 mod reader;
 mod recovery;
@@ -18,18 +17,17 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
 use zab_core::{Batch, Record, StorageError, Zxid};
 
 use crate::disk::{Directory, Disk};
-use manifest::Manifest;
+use crate::log_format::LogFormat;
+use crate::manifest::{Current, Part};
 pub use pool::Garbage;
 use pool::Pool;
 pub use reader::LogReader;
 use recovery::Recovered;
+use segment::{Manifest, Segment};
 use segment_writer::SegmentWriter;
-
-const LOCK_NAME: &str = "log.lock";
 
 /// A frame is read whole, so one that holds several batches stays below this.
 const FRAME_BODY_BYTES: usize = 128 << 10;
@@ -82,7 +80,7 @@ impl Log {
 
     /// The record of a log that is not open, whatever state its segments are in.
     pub fn record_in(disk: Arc<dyn Disk>, dir: &Path) -> Result<Option<Record>, StorageError> {
-        let (dir, _lock) = Directory::lock(disk, dir, LOCK_NAME)?;
+        let (dir, _lock) = LogFormat::File.lock(disk, dir)?;
         Ok(Manifest::load(&dir)?.and_then(|manifest| manifest.record))
     }
 
@@ -104,7 +102,7 @@ impl Log {
         options: LogOptions,
         recover: impl FnOnce(&Directory, bool) -> Result<Recovered, StorageError>,
     ) -> Result<Self, StorageError> {
-        let (dir, _lock) = Directory::lock(disk, dir, LOCK_NAME)?;
+        let (dir, _lock) = LogFormat::File.lock(disk, dir)?;
         let mut files: Vec<u64> =
             dir.list()?.iter().filter_map(|name| segment::number_in(name)).collect();
         let Recovered { manifest, unsealed } = recover(&dir, !files.is_empty())?;
@@ -128,7 +126,7 @@ impl Log {
         writer.sync()?;
 
         let (last, committed) = (next.last(), next.committed);
-        let reader = LogReader { dir, durable: Arc::new(Mutex::new(Ok(manifest))) };
+        let reader = LogReader { dir, durable: Current::new(manifest) };
         let mut log = Self { reader, pool, writer, last, committed, is_sealed: false, _lock };
         log.switch_to(next)?;
         Ok(log)
@@ -228,7 +226,7 @@ impl Log {
             self.continue_in_new_segment(manifest, 0)
         } else {
             let cause = io::Error::other("a log that holds batches cannot change its cluster");
-            Err(StorageError::io("replace", self.reader.dir.path_of(manifest::NAME), cause))
+            Err(StorageError::io("replace", self.reader.dir.path_of(Segment::MANIFEST), cause))
         }
     }
 
@@ -301,17 +299,14 @@ impl Log {
         step: impl FnOnce(&mut Self) -> Result<T, StorageError>,
     ) -> Result<T, StorageError> {
         drop(self.reader.manifest()?);
-        step(self).inspect_err(|error| *self.reader.durable.lock() = Err(error.clone()))
+        step(self).inspect_err(|error| self.reader.durable.stop(error.clone()))
     }
 }
 
 impl Drop for Log {
     fn drop(&mut self) {
         // Without the lock, the files may change under a reader.
-        let mut durable = self.reader.durable.lock();
-        if durable.is_ok() {
-            *durable = Err(StorageError::Closed);
-        }
+        self.reader.durable.stop(StorageError::Closed);
     }
 }
 

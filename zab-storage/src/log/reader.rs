@@ -1,21 +1,18 @@
 //! Reads the durable log while it is being written.
 
-use std::sync::Arc;
-
-use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use parking_lot::MappedMutexGuard;
 use zab_core::{Batch, LogState, StorageError, Zxid};
 
-use super::manifest::Manifest;
-use super::segment::{INDEX_STRIDE_BYTES, Segment};
+use super::segment::{INDEX_STRIDE_BYTES, Manifest, Segment};
 use super::segment_reader::{MAX_WINDOW_BYTES, SegmentReader};
 use crate::disk::Directory;
+use crate::manifest::Current;
 
 /// A view of what a [`Log`](super::Log) holds durably, for use on any thread.
 #[derive(Clone)]
 pub struct LogReader {
     pub(super) dir: Directory,
-    /// The manifest as it would be saved now, or why the log has stopped. Never held over I/O.
-    pub(super) durable: Arc<Mutex<Result<Manifest, StorageError>>>,
+    pub(super) durable: Current<Segment>,
 }
 
 impl LogReader {
@@ -98,9 +95,6 @@ impl LogReader {
     }
 
     pub(super) fn manifest(&self) -> Result<MappedMutexGuard<'_, Manifest>, StorageError> {
-        MutexGuard::try_map_or_err(self.durable.lock(), |durable| {
-            durable.as_mut().map_err(|error| error.clone())
-        })
-        .map_err(|(_, error)| error)
+        self.durable.lock()
     }
 }

@@ -2,10 +2,10 @@
 
 use zab_core::{Batch, ClusterId, StorageError, Zxid};
 
-use super::manifest::{self, Manifest};
-use super::segment::{FIRST_FRAME, Segment};
+use super::segment::{FIRST_FRAME, Manifest, Segment};
 use super::segment_reader::{Frame, MAX_WINDOW_BYTES, SegmentReader};
 use crate::disk::Directory;
+use crate::manifest::Part;
 
 /// What an earlier run left.
 pub(super) struct Recovered {
@@ -25,7 +25,7 @@ pub(super) fn recover(
         Some(manifest) => manifest,
         None if has_segments => {
             let reason = "it is missing, though there are segments beside it".into();
-            return Err(StorageError::Damaged { path: dir.path_of(manifest::NAME), reason });
+            return Err(StorageError::Damaged { path: dir.path_of(Segment::MANIFEST), reason });
         }
         None => Manifest::default(),
     };

@@ -3,9 +3,12 @@
 use std::sync::Arc;
 
 use minicbor::{Decode, Encode};
-use zab_core::{ClusterId, StorageError, Zxid};
+use zab_core::{ClusterId, Record, StorageError, Zxid};
 
 use crate::disk::{BLOCK_BYTES, Envelope, NamedFile};
+use crate::manifest::Part;
+
+pub(super) type Manifest = crate::manifest::Manifest<Segment>;
 
 pub(super) const FIRST_FRAME: u64 = BLOCK_BYTES as u64;
 
@@ -17,7 +20,7 @@ const ENVELOPE: Envelope = Envelope { magic: *b"zab-sgmt", version: 1 };
 
 /// A segment's entry in the manifest.
 #[derive(Clone, Decode, Encode)]
-pub(super) struct Segment {
+pub(crate) struct Segment {
     #[n(0)]
     pub number: u64,
     /// Tells this use of the file from what earlier uses left in it.
@@ -38,6 +41,25 @@ pub(super) struct Segment {
     /// Some frames' offsets, each with the zxid just before the frame. Rebuilt on opening.
     #[cbor(skip)]
     pub index: Arc<Vec<(Zxid, u64)>>,
+}
+
+impl Part for Segment {
+    const MANIFEST: &str = "manifest";
+    const ENVELOPE: Envelope = Envelope { magic: *b"zab-mnft", version: 1 };
+
+    fn last(&self) -> Zxid {
+        self.last
+    }
+}
+
+impl Manifest {
+    pub(super) fn cluster(&self) -> Option<ClusterId> {
+        self.record.as_ref().and_then(Record::cluster)
+    }
+
+    pub(super) fn lists(&self, number: u64) -> bool {
+        self.segments.binary_search_by_key(&number, |segment| segment.number).is_ok()
+    }
 }
 
 #[derive(Decode, Encode, PartialEq)]

@@ -4,10 +4,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use zab_core::{LogStore, Snapshotter, StorageError, Zxid};
-use zab_storage::disk::{OsDisk, SimulatedDisk};
+use zab_storage::disk::SimulatedDisk;
 use zab_storage::{FileLog, FileSnapshots};
 
-use crate::samples::{DIR, OPTIONS, batch, batches, record};
+use crate::samples::{DIR, OPTIONS, batch, record};
 
 fn open_on(disk: &SimulatedDisk) -> FileLog {
     FileLog::open_on(Arc::new(disk.clone()), Path::new(DIR), OPTIONS).unwrap()
@@ -72,31 +72,4 @@ async fn an_idle_log_seals_its_last_group() {
     drop(log);
     let state = open_on(&disk).state().await.unwrap();
     assert_eq!((state.record, state.last), (Some(record(1, 0)), Zxid::ZERO));
-}
-
-#[tokio::test]
-async fn reads_that_overlap_recycling_see_true_batches_or_that_they_are_gone() {
-    let dir = tempfile::tempdir().unwrap();
-    let log = FileLog::open_on(Arc::new(OsDisk), dir.path(), OPTIONS).unwrap();
-    let written = batches(Zxid::ZERO, 1, [3000; 200]);
-    let last = written[199].last();
-    let write = async {
-        for group in written.chunks(10) {
-            for batch in group {
-                log.append(batch.clone(), Zxid::ZERO).await.unwrap();
-            }
-            log.compact(log.durable(group[9].last()).await.unwrap()).await.unwrap();
-        }
-    };
-    let read = async {
-        while let base = log.state().await.unwrap().base
-            && base < last
-        {
-            match log.read(base, usize::MAX).await {
-                Ok(found) => assert!(written[base.counter as usize / 2..].starts_with(&found)),
-                Err(error) => assert!(matches!(error, StorageError::NotHeld(_)), "{error}"),
-            }
-        }
-    };
-    tokio::join!(write, read);
 }

@@ -1,9 +1,12 @@
 //! The stores, tested through their public interface.
 
-mod contract;
+mod conformance;
 mod file_stores;
 mod log_crashes;
 mod log_damage;
 mod log_syncs;
+mod real_files;
+#[cfg(feature = "rocksdb")]
+mod rocks;
 mod samples;
 mod snapshot_faults;

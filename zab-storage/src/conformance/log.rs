@@ -1,15 +1,18 @@
+//! The checks of a log.
+
+use std::cell::Cell;
+
 use zab_core::{Batch, LogState, LogStore, StorageError, Zxid};
 
-use crate::samples::{batch, batches, record};
-
-type Outcome = Result<(), StorageError>;
+use super::samples::{batch, batches, record};
+use super::{Open, Outcome};
 
 /// Opens an empty log, and fills it with durable batches of these sizes.
 async fn filled<L: LogStore>(
-    open: &impl Fn() -> L,
+    open: &impl Open<L>,
     sizes: impl IntoIterator<Item = usize>,
-) -> Result<(L, Vec<Batch>), StorageError> {
-    let (log, written) = (open(), batches(Zxid::ZERO, 1, sizes));
+) -> Outcome<(L, Vec<Batch>)> {
+    let (log, written) = (open().await?, batches(Zxid::ZERO, 1, sizes));
     log.save_record(record(1, 1)).await?;
     append_durably(&log, &written).await?;
     Ok((log, written))
@@ -24,15 +27,15 @@ async fn append_durably(log: &impl LogStore, batches: &[Batch]) -> Outcome {
     Ok(())
 }
 
-async fn reopen<L: LogStore>(log: L, open: &impl Fn() -> L) -> Result<L, StorageError> {
+async fn reopen<L: LogStore>(log: L, open: &impl Open<L>) -> Outcome<L> {
     log.close(Zxid::ZERO).await?;
-    Ok(open())
+    Ok(open().await?)
 }
 
 /// Checks that exactly `expected` follows `after`, both now and after a restart.
 async fn assert_holds<L: LogStore>(
     mut log: L,
-    open: &impl Fn() -> L,
+    open: &impl Open<L>,
     after: Zxid,
     expected: &[Batch],
 ) -> Outcome {
@@ -51,20 +54,22 @@ async fn assert_holds<L: LogStore>(
     Ok(())
 }
 
-pub async fn a_new_log_is_empty<L: LogStore>(open: impl Fn() -> L) -> Outcome {
-    let log = reopen(open(), &open).await?;
+pub(super) async fn a_new_log_is_empty<L: LogStore>(open: impl Open<L>) -> Outcome {
+    let log = reopen(open().await?, &open).await?;
     assert_eq!(log.state().await?, LogState::default());
     assert_eq!(log.read(Zxid::ZERO, 1).await?, []);
     Ok(())
 }
 
-pub async fn batches_of_any_size_come_back_in_order<L: LogStore>(open: impl Fn() -> L) -> Outcome {
+pub(super) async fn batches_of_any_size_come_back_in_order<L: LogStore>(
+    open: impl Open<L>,
+) -> Outcome {
     let (log, written) = filled(&open, (0..600).chain([4096, 300_000, 5 << 20, 1])).await?;
     assert_holds(log, &open, Zxid::ZERO, &written).await
 }
 
-pub async fn a_read_starts_anywhere_and_keeps_to_its_budget<L: LogStore>(
-    open: impl Fn() -> L,
+pub(super) async fn a_read_starts_anywhere_and_keeps_to_its_budget<L: LogStore>(
+    open: impl Open<L>,
 ) -> Outcome {
     let (log, mut written) = filled(&open, [20_000; 50]).await?;
     written.push(batch(Zxid::new(1, 100), 3, 10));
@@ -81,7 +86,7 @@ pub async fn a_read_starts_anywhere_and_keeps_to_its_budget<L: LogStore>(
     Ok(())
 }
 
-pub async fn a_gap_is_refused_and_harms_nothing<L: LogStore>(open: impl Fn() -> L) -> Outcome {
+pub(super) async fn a_gap_is_refused_and_harms_nothing<L: LogStore>(open: impl Open<L>) -> Outcome {
     let (log, mut written) = filled(&open, [10; 2]).await?;
     for prev in [Zxid::new(1, 2), Zxid::new(1, 6)] {
         let refused = log.append(batch(prev, 1, 10), Zxid::ZERO).await;
@@ -92,7 +97,7 @@ pub async fn a_gap_is_refused_and_harms_nothing<L: LogStore>(open: impl Fn() -> 
     assert_holds(log, &open, Zxid::ZERO, &written).await
 }
 
-pub async fn truncated_batches_stay_gone<L: LogStore>(open: impl Fn() -> L) -> Outcome {
+pub(super) async fn truncated_batches_stay_gone<L: LogStore>(open: impl Open<L>) -> Outcome {
     let (log, mut written) = filled(&open, [100; 10]).await?;
     for (kept, epoch) in [(10, 2), (4, 3), (0, 4), (1, 5)] {
         written.truncate(kept);
@@ -105,7 +110,7 @@ pub async fn truncated_batches_stay_gone<L: LogStore>(open: impl Fn() -> L) -> O
     assert_holds(log, &open, Zxid::ZERO, &written).await
 }
 
-pub async fn only_a_batch_boundary_can_be_a_cut<L: LogStore>(open: impl Fn() -> L) -> Outcome {
+pub(super) async fn only_a_batch_boundary_can_be_a_cut<L: LogStore>(open: impl Open<L>) -> Outcome {
     let (log, written) = filled(&open, [100; 3]).await?;
     for cut in [Zxid::new(0, 5), Zxid::new(1, 3), Zxid::new(1, 8)] {
         let refused = log.truncate(cut).await;
@@ -114,7 +119,7 @@ pub async fn only_a_batch_boundary_can_be_a_cut<L: LogStore>(open: impl Fn() -> 
     assert_holds(log, &open, Zxid::ZERO, &written).await
 }
 
-pub async fn compaction_keeps_all_that_follows<L: LogStore>(open: impl Fn() -> L) -> Outcome {
+pub(super) async fn compaction_keeps_all_that_follows<L: LogStore>(open: impl Open<L>) -> Outcome {
     let (log, written) = filled(&open, [100; 10]).await?;
     log.compact(written[5].last()).await?;
     log.compact(written[2].last()).await?;
@@ -124,7 +129,9 @@ pub async fn compaction_keeps_all_that_follows<L: LogStore>(open: impl Fn() -> L
     assert_holds(log, &open, base, &written[dropped..]).await
 }
 
-pub async fn a_reset_log_continues_from_its_base<L: LogStore>(open: impl Fn() -> L) -> Outcome {
+pub(super) async fn a_reset_log_continues_from_its_base<L: LogStore>(
+    open: impl Open<L>,
+) -> Outcome {
     let (log, _) = filled(&open, [100; 3]).await?;
     let base = Zxid::new(4, 40);
     log.reset(base).await?;
@@ -138,8 +145,8 @@ pub async fn a_reset_log_continues_from_its_base<L: LogStore>(open: impl Fn() ->
     assert_holds(log, &open, base, &written).await
 }
 
-pub async fn replacing_leaves_only_the_new_record_and_base<L: LogStore>(
-    open: impl Fn() -> L,
+pub(super) async fn replacing_leaves_only_the_new_record_and_base<L: LogStore>(
+    open: impl Open<L>,
 ) -> Outcome {
     let (log, _) = filled(&open, [100; 3]).await?;
     let base = Zxid::new(9, 0);
@@ -150,8 +157,8 @@ pub async fn replacing_leaves_only_the_new_record_and_base<L: LogStore>(
     assert_holds(log, &open, base, &written).await
 }
 
-pub async fn the_last_record_is_kept<L: LogStore>(open: impl Fn() -> L) -> Outcome {
-    let mut log = open();
+pub(super) async fn the_last_record_is_kept<L: LogStore>(open: impl Open<L>) -> Outcome {
+    let mut log = open().await?;
     for record in [record(1, 0), record(2, 0), record(2, 5)] {
         log.save_record(record.clone()).await?;
         log = reopen(log, &open).await?;
@@ -160,8 +167,8 @@ pub async fn the_last_record_is_kept<L: LogStore>(open: impl Fn() -> L) -> Outco
     Ok(())
 }
 
-pub async fn the_commit_hint_is_the_highest_within_the_log<L: LogStore>(
-    open: impl Fn() -> L,
+pub(super) async fn the_commit_hint_is_the_highest_within_the_log<L: LogStore>(
+    open: impl Open<L>,
 ) -> Outcome {
     let (log, written) = filled(&open, [10; 2]).await?;
     let later = batches(written[1].last(), 1, [10; 2]);
@@ -170,12 +177,12 @@ pub async fn the_commit_hint_is_the_highest_within_the_log<L: LogStore>(
     let log = reopen(log, &open).await?;
     assert_eq!(log.state().await?.committed, written[1].last());
     log.close(Zxid::new(9, 9)).await?;
-    assert_eq!(open().state().await?.committed, later[1].last());
+    assert_eq!(open().await?.state().await?.committed, later[1].last());
     Ok(())
 }
 
-pub async fn closing_saves_queued_batches_and_ends_all_use<L: LogStore>(
-    open: impl Fn() -> L,
+pub(super) async fn closing_saves_queued_batches_and_ends_all_use<L: LogStore>(
+    open: impl Open<L>,
 ) -> Outcome {
     let (log, _) = filled(&open, []).await?;
     let written = batches(Zxid::ZERO, 1, [1000; 51]);
@@ -187,5 +194,60 @@ pub async fn closing_saves_queued_batches_and_ends_all_use<L: LogStore>(
     assert!(matches!(log.durable(written[50].last()).await, Err(StorageError::Closed)));
     assert!(matches!(log.read(Zxid::ZERO, 1).await, Err(StorageError::Closed)));
     assert!(matches!(log.reset(Zxid::ZERO).await, Err(StorageError::Closed)));
-    assert_holds(open(), &open, Zxid::ZERO, &written[..50]).await
+    assert_holds(open().await?, &open, Zxid::ZERO, &written[..50]).await
+}
+
+pub(super) async fn durable_batches_need_no_closing<L: LogStore>(open: impl Open<L>) -> Outcome {
+    let (log, written) = filled(&open, [100; 3]).await?;
+    log.truncate(written[1].last()).await?;
+    drop(log);
+    let log = open().await?;
+    assert_eq!(log.record().await?, Some(record(1, 1)));
+    assert_holds(log, &open, Zxid::ZERO, &written[..2]).await
+}
+
+pub(super) async fn a_wait_for_durability_can_be_cancelled<L: LogStore>(
+    open: impl Open<L>,
+) -> Outcome {
+    let (log, _) = filled(&open, []).await?;
+    for batch in batches(Zxid::ZERO, 1, [100; 20]) {
+        let last = batch.last();
+        log.append(batch, Zxid::ZERO).await?;
+        tokio::select! {
+            biased;
+            durable = log.durable(last) => assert_eq!(durable?, last),
+            () = std::future::ready(()) => {}
+        }
+        assert_eq!(log.durable(last).await?, last);
+    }
+    Ok(())
+}
+
+pub(super) async fn reads_that_overlap_compaction_see_true_batches_or_that_they_are_gone<
+    L: LogStore,
+>(
+    open: impl Open<L>,
+) -> Outcome {
+    let (log, _) = filled(&open, []).await?;
+    let (written, is_done) = (batches(Zxid::ZERO, 1, [3000; 200]), Cell::new(false));
+    let write = async {
+        for group in written.chunks(10) {
+            append_durably(&log, group).await?;
+            log.compact(group[9].last()).await?;
+        }
+        is_done.set(true);
+        Outcome::Ok(())
+    };
+    let read = async {
+        while !is_done.get() {
+            let base = log.state().await?.base;
+            match log.read(base, usize::MAX).await {
+                Err(StorageError::NotHeld(_)) => {}
+                found => assert!(written[base.counter as usize / 2..].starts_with(&found?)),
+            }
+            tokio::task::yield_now().await;
+        }
+        Ok(())
+    };
+    tokio::try_join!(write, read).map(drop)
 }

@@ -1,4 +1,4 @@
-//! The file log's thread, and the queue that feeds it.
+//! A log's thread, and the queue that feeds it.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -9,29 +9,29 @@ use parking_lot::{Condvar, Mutex};
 use tokio::sync::{Notify, oneshot};
 use zab_core::{Batch, LogState, StorageError, Zxid};
 
+use super::{Engine, Reader};
 use crate::blocking;
-use crate::log::{Log, LogReader};
 
 /// How long the log may be idle before it seals its last group, which costs two syncs.
 const SEAL_AFTER: Duration = Duration::from_millis(500);
 
-pub(crate) struct LogThread {
-    shared: Arc<Shared>,
-    reader: LogReader,
+pub(super) struct LogThread<E: Engine> {
+    shared: Arc<Shared<E>>,
+    reader: E::Reader,
     thread: Option<JoinHandle<()>>,
 }
 
-struct Shared {
-    queue: Mutex<Queue>,
+struct Shared<E> {
+    queue: Mutex<Queue<E>>,
     has_work: Condvar,
     has_synced: Notify,
 }
 
-struct Queue {
+struct Queue<E> {
     batches: Vec<Batch>,
     committed: Zxid,
     /// Run after the batches.
-    jobs: Vec<Job>,
+    jobs: Vec<Job<E>>,
     appended: Zxid,
     durable: Zxid,
     /// Why the thread takes no more work.
@@ -39,11 +39,11 @@ struct Queue {
 }
 
 /// Work for the thread. Closing takes the log away.
-type Job = Box<dyn FnOnce(&mut Option<Log>) + Send>;
+type Job<E> = Box<dyn FnOnce(&mut Option<E>) + Send>;
 
-impl LogThread {
-    pub fn start(mut log: Log, dir: &Path) -> Result<Self, StorageError> {
-        log.take_garbage().delete()?;
+impl<E: Engine> LogThread<E> {
+    pub fn start(mut log: E, dir: &Path) -> Result<Self, StorageError> {
+        log.take_garbage().map_or(Ok(()), |delete| delete())?;
         let reader = log.reader().clone();
         let LogState { last, committed, .. } = reader.state()?;
         let (batches, jobs, stopped) = Default::default();
@@ -64,11 +64,11 @@ impl LogThread {
     /// Runs `job` on the log's thread, once the batches queued so far are durable.
     async fn on_thread<T: Send + 'static>(
         &self,
-        job: impl FnOnce(&mut Option<Log>) -> Result<T, StorageError> + Send + 'static,
+        job: impl FnOnce(&mut Option<E>) -> Result<T, StorageError> + Send + 'static,
     ) -> Result<T, StorageError> {
         let (reply, result) = oneshot::channel();
         let (shared, reader) = (self.shared.clone(), self.reader.clone());
-        let job = Box::new(move |log: &mut Option<Log>| {
+        let job = Box::new(move |log: &mut Option<E>| {
             let outcome = job(log);
             // If that stopped the log, appends must fail by the time that the caller knows.
             if let Err(error) = reader.state() {
@@ -89,14 +89,14 @@ impl LogThread {
     /// Makes a change on the log's thread, and deletes the files that it frees on another.
     pub async fn change(
         &self,
-        change: impl FnOnce(&mut Log) -> Result<(), StorageError> + Send + 'static,
+        change: impl FnOnce(&mut E) -> Result<(), StorageError> + Send + 'static,
     ) -> Result<(), StorageError> {
         let shared = self.shared.clone();
         let garbage = self.on_thread(move |log| {
             let log = log.as_mut().ok_or(StorageError::Closed)?;
-            let before = log.sync()?;
+            let before = log.reader().state()?.last;
             change(log)?;
-            let last = log.sync()?;
+            let last = log.reader().state()?.last;
             if last != before {
                 let queue = &mut *shared.queue.lock();
                 (queue.appended, queue.durable) = (last, last);
@@ -104,11 +104,13 @@ impl LogThread {
             }
             Ok(log.take_garbage())
         });
-        let garbage = garbage.await?;
-        if garbage.is_empty() { Ok(()) } else { blocking(|| garbage.delete()).await }
+        match garbage.await? {
+            Some(delete) => blocking(delete).await,
+            None => Ok(()),
+        }
     }
 
-    pub fn reader(&self) -> &LogReader {
+    pub fn reader(&self) -> &E::Reader {
         &self.reader
     }
 
@@ -139,7 +141,7 @@ impl LogThread {
     }
 }
 
-impl Drop for LogThread {
+impl<E: Engine> Drop for LogThread<E> {
     /// Waits for the thread, so that the directory is free afterwards.
     fn drop(&mut self) {
         self.shared.stop(StorageError::Closed);
@@ -148,10 +150,10 @@ impl Drop for LogThread {
     }
 }
 
-impl Shared {
+impl<E: Engine> Shared<E> {
     fn enqueue(
         &self,
-        add: impl FnOnce(&mut Queue) -> Result<(), StorageError>,
+        add: impl FnOnce(&mut Queue<E>) -> Result<(), StorageError>,
     ) -> Result<(), StorageError> {
         let mut queue = self.queue.lock();
         queue.stopped.clone().map_or_else(|| add(&mut queue), Err)?;
@@ -169,7 +171,7 @@ impl Shared {
         self.has_synced.notify_waiters();
     }
 
-    fn run(&self, log: Log) {
+    fn run(&self, log: E) {
         let (mut log, mut batches) = (Some(log), Vec::new());
         let error = loop {
             if let Err(error) = self.serve_once(&mut log, &mut batches) {
@@ -183,12 +185,12 @@ impl Shared {
     /// Waits for work and does it: one group of batches, and then the jobs.
     fn serve_once(
         &self,
-        slot: &mut Option<Log>,
+        slot: &mut Option<E>,
         batches: &mut Vec<Batch>,
     ) -> Result<(), StorageError> {
         let log = slot.as_mut().ok_or(StorageError::Closed)?;
         let mut queue = self.queue.lock();
-        let is_idle = |queue: &mut Queue| {
+        let is_idle = |queue: &mut Queue<E>| {
             queue.batches.is_empty() && queue.jobs.is_empty() && queue.stopped.is_none()
         };
         if log.is_sealed() {
@@ -203,8 +205,7 @@ impl Shared {
         drop(queue);
 
         if !batches.is_empty() {
-            log.write(batches, committed)?;
-            let durable = log.sync()?;
+            let durable = log.append(batches, committed)?;
             self.queue.lock().durable = durable;
             self.has_synced.notify_waiters();
             batches.clear();

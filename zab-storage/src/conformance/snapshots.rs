@@ -1,11 +1,11 @@
-use std::error::Error;
+//! The checks of a snapshot store.
+
 use std::io::{Read, Write};
 
 use zab_core::{Snapshotter, StorageError, Zxid};
 
-use crate::samples::noise;
-
-type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+use super::samples::noise;
+use super::{Open, Outcome};
 
 const ZXID: Zxid = Zxid::new(1, 1);
 
@@ -21,15 +21,15 @@ fn drain(mut reader: impl Read) -> Outcome<Vec<u8>> {
     Ok(bytes)
 }
 
-pub async fn snapshots_of_any_size_come_back_oldest_first<S: Snapshotter>(
-    open: impl Fn() -> S,
+pub(super) async fn snapshots_of_any_size_come_back_oldest_first<S: Snapshotter>(
+    open: impl Open<S>,
 ) -> Outcome {
     let zxids = [Zxid::ZERO, Zxid::new(1, 9), Zxid::new(1, 16), Zxid::new(16, 1)];
     let snapshots = zxids.into_iter().zip([0, 1, 1 << 20, 3_000_001].map(|size| noise(1, size)));
     for (zxid, bytes) in snapshots.clone().rev() {
-        install(&open(), zxid, &bytes).await?;
+        install(&open().await?, zxid, &bytes).await?;
     }
-    let store = open();
+    let store = open().await?;
     assert_eq!(store.list().await?, zxids);
     for (zxid, bytes) in snapshots {
         store.verify(zxid).await?;
@@ -38,8 +38,10 @@ pub async fn snapshots_of_any_size_come_back_oldest_first<S: Snapshotter>(
     Ok(())
 }
 
-pub async fn a_staged_snapshot_leaves_no_trace<S: Snapshotter>(open: impl Fn() -> S) -> Outcome {
-    let store = open();
+pub(super) async fn a_staged_snapshot_leaves_no_trace<S: Snapshotter>(
+    open: impl Open<S>,
+) -> Outcome {
+    let store = open().await?;
     let mut writer = store.create(ZXID).await?;
     writer.write_all(&noise(1, 1 << 20))?;
     assert_eq!(store.list().await?, []);
@@ -49,8 +51,10 @@ pub async fn a_staged_snapshot_leaves_no_trace<S: Snapshotter>(open: impl Fn() -
     Ok(())
 }
 
-pub async fn the_last_install_for_a_zxid_wins<S: Snapshotter>(open: impl Fn() -> S) -> Outcome {
-    let store = open();
+pub(super) async fn the_last_install_for_a_zxid_wins<S: Snapshotter>(
+    open: impl Open<S>,
+) -> Outcome {
+    let store = open().await?;
     let mut slower = store.create(ZXID).await?;
     slower.write_all(b"slower")?;
     install(&store, ZXID, b"faster").await?;
@@ -61,8 +65,8 @@ pub async fn the_last_install_for_a_zxid_wins<S: Snapshotter>(open: impl Fn() ->
     Ok(())
 }
 
-pub async fn a_reader_outlives_a_removal<S: Snapshotter>(open: impl Fn() -> S) -> Outcome {
-    let store = open();
+pub(super) async fn a_reader_outlives_a_removal<S: Snapshotter>(open: impl Open<S>) -> Outcome {
+    let store = open().await?;
     install(&store, ZXID, b"state").await?;
     let reader = store.open(ZXID).await?;
     store.remove(ZXID).await?;
