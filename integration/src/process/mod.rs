@@ -22,6 +22,7 @@ mod monitoring;
 mod ports;
 mod program;
 mod server;
+mod shell;
 mod wait;
 
 pub use child::Process;
@@ -31,4 +32,5 @@ pub use ports::Ports;
 pub use program::{Program, zab_server_binary};
 pub use rustix::process::Signal;
 pub use server::Server;
+pub use shell::Shell;
 pub use wait::{PATIENCE, wait_for, wait_until, wait_within};

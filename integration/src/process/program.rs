@@ -4,8 +4,12 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// Debian's jar names its own dependencies, but no logger.
-const ZOOKEEPER_CLASS_PATH: &str = "/usr/share/java/zookeeper.jar:/usr/share/java/slf4j-simple.jar";
+/// Debian's jar names its own dependencies, but no logger, and not all of the Netty that TLS needs.
+const ZOOKEEPER_CLASS_PATH: &str = "\
+/usr/share/java/zookeeper.jar:\
+/usr/share/java/slf4j-simple.jar:\
+/usr/share/java/netty-codec.jar:\
+/usr/share/java/netty-resolver.jar";
 
 /// The fastest settings found for ZooKeeper on two cores. None weakens durability.
 const ZOOKEEPER_TUNING: [&str; 8] = [

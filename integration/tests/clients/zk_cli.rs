@@ -1,13 +1,9 @@
 //! ZooKeeper's own shell, and through it the Java client.
 
-use std::io::Write;
-use std::net::SocketAddr;
-use std::process::Command;
 use std::sync::Mutex;
 use std::thread;
 
-use integration::process::{Process, wait_for};
-use tempfile::NamedTempFile;
+use integration::process::Shell;
 
 use crate::servers::{Servers, on_dev, on_zookeeper};
 
@@ -55,7 +51,7 @@ fn lock(shells: &mut [Shell; 3]) {
     shells[0].run("create /counter 0");
     let inside = Mutex::new(());
     let increment = |shell: &mut Shell, ticket: String| {
-        shell.await_turn("/lock", &ticket);
+        await_turn(shell, "/lock", &ticket);
         let alone = inside.try_lock().expect("only one shell holds the lock");
         let count: usize = shell.run("get /counter").parse().unwrap();
         assert_eq!(shell.run(&format!("set /counter {}", count + 1)), "");
@@ -64,7 +60,7 @@ fn lock(shells: &mut [Shell; 3]) {
     };
     for _ in 0..ROUNDS {
         // All three are in the queue before any of them proceeds.
-        let tickets = shells.each_mut().map(|shell| shell.enqueue("/lock"));
+        let tickets = shells.each_mut().map(|shell| enqueue(shell, "/lock"));
         thread::scope(|scope| {
             for (shell, ticket) in shells.iter_mut().zip(tickets).rev() {
                 scope.spawn(|| increment(shell, ticket));
@@ -76,11 +72,11 @@ fn lock(shells: &mut [Shell; 3]) {
 
 fn leader_election(mut shells: [Shell; 3]) {
     shells[0].run("create /election");
-    let [a, b, c] = shells.each_mut().map(|shell| shell.enqueue("/election"));
+    let [a, b, c] = shells.each_mut().map(|shell| enqueue(shell, "/election"));
     let [mut first, mut second, mut third] = shells;
-    assert_eq!(first.watch_predecessor("/election", &a), None);
-    assert_eq!(second.watch_predecessor("/election", &b), Some(format!("/election/{a}")));
-    assert_eq!(third.watch_predecessor("/election", &c), Some(format!("/election/{b}")));
+    assert_eq!(watch_predecessor(&mut first, "/election", &a), None);
+    assert_eq!(watch_predecessor(&mut second, "/election", &b), Some(format!("/election/{a}")));
+    assert_eq!(watch_predecessor(&mut third, "/election", &c), Some(format!("/election/{b}")));
 
     first.quit();
     second.await_event("NodeDeleted", &format!("/election/{a}"));
@@ -113,96 +109,27 @@ fn service_discovery(servers: Servers) {
     consumer_sees("[]");
 }
 
-/// A running `zkCli.sh`, typed into through a pipe.
-struct Shell {
-    process: Process,
-    _log: NamedTempFile,
-    commands_run: usize,
-    events_seen: usize,
+/// Joins the queue in `dir` and returns the name of our node.
+fn enqueue(shell: &mut Shell, dir: &str) -> String {
+    let answer = shell.run(&format!("create -e -s {dir}/n-"));
+    answer.strip_prefix(&format!("Created {dir}/")).expect(&answer).to_owned()
 }
 
-impl Shell {
-    fn open(server: SocketAddr, timeout_ms: u32) -> Self {
-        let log = NamedTempFile::new().unwrap();
-        let mut command = Command::new("/usr/share/zookeeper/bin/zkCli.sh");
-        command.args(["-server", &server.to_string(), "-timeout", &timeout_ms.to_string()]);
-        let process = Process::spawn(&mut command, log.path()).unwrap();
-        let mut shell = Self { process, _log: log, commands_run: 0, events_seen: 0 };
-        shell.await_event("None", "null");
-        // Skips the greeting.
-        shell.run("sync /");
-        shell
-    }
-
-    /// Returns what the command printed, without the events that were printed meanwhile.
-    fn run(&mut self, command: &str) -> String {
-        // There is no prompt on a pipe, so the answer to `version` marks the end.
-        writeln!(self.process.stdin(), "{command}\nversion").unwrap();
-        self.commands_run += 1;
-        let is_event = |line: &str| {
-            line.is_empty() || line.starts_with("WATCHER::") || line.starts_with("WatchedEvent")
-        };
-        wait_for(&format!("zkCli.sh to run {command:?}"), || {
-            let output = self.process.output();
-            let lines: Vec<&str> = output.lines().filter(|line| !is_event(line)).collect();
-            let mut answers = lines.split(|line| line.starts_with("ZooKeeper CLI version"));
-            let answer = answers.nth(self.commands_run - 1)?;
-            answers.next().map(|_| answer.join("\n"))
-        })
-        .unwrap()
-    }
-
-    fn run_synced(&mut self, command: &str) -> String {
-        assert_eq!(self.run("sync /"), "Sync is OK");
-        self.run(command)
-    }
-
-    /// Waits for the next event, which must be this one.
-    fn await_event(&mut self, kind: &str, path: &str) {
-        let event = wait_for(&format!("{kind} on {path}"), || {
-            let output = self.process.output();
-            let mut events = output.lines().filter(|line| line.starts_with("WatchedEvent"));
-            events.nth(self.events_seen).map(str::to_owned)
-        });
-        let due = format!("WatchedEvent state:SyncConnected type:{kind} path:{path}");
-        assert!(event.as_ref().is_ok_and(|event| event.starts_with(&due)), "{event:?} for {due}");
-        self.events_seen += 1;
-    }
-
-    /// Joins the queue in `dir` and returns the name of our node.
-    fn enqueue(&mut self, dir: &str) -> String {
-        let answer = self.run(&format!("create -e -s {dir}/n-"));
-        answer.strip_prefix(&format!("Created {dir}/")).expect(&answer).to_owned()
-    }
-
-    /// Watches the node ahead of `ticket` and returns its path, unless `ticket` is first.
-    fn watch_predecessor(&mut self, dir: &str, ticket: &str) -> Option<String> {
-        loop {
-            let list = self.run(&format!("ls {dir}"));
-            let queue: Vec<&str> = list.trim_matches(['[', ']']).split(", ").collect();
-            let place = queue.iter().position(|name| *name == ticket).expect(&list);
-            let path = format!("{dir}/{}", queue[place.checked_sub(1)?]);
-            if !self.run(&format!("get -w {path}")).starts_with("Node does not exist") {
-                return Some(path);
-            }
+/// Watches the node ahead of `ticket` and returns its path, unless `ticket` is first.
+fn watch_predecessor(shell: &mut Shell, dir: &str, ticket: &str) -> Option<String> {
+    loop {
+        let list = shell.run(&format!("ls {dir}"));
+        let queue: Vec<&str> = list.trim_matches(['[', ']']).split(", ").collect();
+        let place = queue.iter().position(|name| *name == ticket).expect(&list);
+        let path = format!("{dir}/{}", queue[place.checked_sub(1)?]);
+        if !shell.run(&format!("get -w {path}")).starts_with("Node does not exist") {
+            return Some(path);
         }
-    }
-
-    fn await_turn(&mut self, dir: &str, ticket: &str) {
-        while let Some(predecessor) = self.watch_predecessor(dir, ticket) {
-            self.await_event("NodeDeleted", &predecessor);
-        }
-    }
-
-    /// Closes the session.
-    fn quit(mut self) {
-        writeln!(self.process.stdin(), "quit").unwrap();
-        self.process.await_exit().unwrap();
     }
 }
 
-impl Drop for Shell {
-    fn drop(&mut self) {
-        eprintln!("---- output of zkCli.sh ----\n{}", self.process.output());
+fn await_turn(shell: &mut Shell, dir: &str, ticket: &str) {
+    while let Some(predecessor) = watch_predecessor(shell, dir, ticket) {
+        shell.await_event("NodeDeleted", &predecessor);
     }
 }
