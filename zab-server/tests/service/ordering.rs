@@ -65,7 +65,7 @@ fn requests_behind_the_handshake_wait_for_the_session() {
     let mut client = Client::new(&ensemble, 0);
     client.greet(&Session::default(), 0, false);
     client.send([ping()]);
-    assert_eq!(client.read_bytes(), []);
+    assert_eq!(client.read_bytes(), b"");
     ensemble.commit();
     assert_eq!(client.read_bytes().len(), (4 + 36) + (4 + 16));
 }
