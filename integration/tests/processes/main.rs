@@ -16,3 +16,4 @@ mod start_up;
 mod support;
 mod syncing;
 mod topologies;
+mod znodes;
