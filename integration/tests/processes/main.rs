@@ -10,6 +10,7 @@ mod healing;
 mod load;
 mod malformed_frames;
 mod monitoring;
+mod reconfig;
 mod resizing;
 mod sessions;
 mod start_up;
