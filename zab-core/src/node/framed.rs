@@ -17,6 +17,8 @@ const SMALL_TAIL_BYTES: usize = 4 << 10;
 const READ_BUFFER_BYTES: usize = PREFIX_BYTES + MAX_HEAD_BYTES + SMALL_TAIL_BYTES;
 /// A tail's announced length reserves no more than this; beyond, memory follows what arrives.
 const TAIL_RESERVE_BYTES: usize = 2 << 20;
+/// Messages read from one connection in a turn, so that none can starve the rest.
+const MESSAGES_PER_TURN: usize = 64;
 
 /// A connection after its handshake.
 pub(super) struct Framed {
@@ -38,6 +40,19 @@ impl Framed {
     pub fn new(stream: Box<dyn ByteStream>, max_tail: usize) -> Self {
         let buffer = Vec::with_capacity(READ_BUFFER_BYTES);
         Self { stream, max_tail, buffer, consumed: 0, partial: None }
+    }
+
+    /// Passes on one turn's share of what has arrived. Returns whether more may be waiting.
+    pub fn receive_some<T: for<'b> Decode<'b, Bytes>>(
+        &mut self,
+        cx: &mut Context<'_>,
+        mut on_message: impl FnMut(T),
+    ) -> io::Result<bool> {
+        for _ in 0..MESSAGES_PER_TURN {
+            let Poll::Ready(message) = self.poll_receive(cx)? else { return Ok(false) };
+            on_message(message);
+        }
+        Ok(true)
     }
 
     /// The next message. The end of the stream is an error like any other.

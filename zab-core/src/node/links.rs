@@ -11,8 +11,6 @@ use super::framed::{Framed, SendQueue};
 use crate::protocol::{ChunkReader, LinkId, Message, Replica};
 use crate::{Election, ServerId, StateMachine};
 
-/// Messages read from one connection in a turn, so that none can starve the rest.
-pub(super) const MESSAGES_PER_TURN: usize = 64;
 /// How long a closed link may take to deliver its last messages.
 const LINGER: Duration = Duration::from_millis(250);
 
@@ -73,11 +71,7 @@ impl Links {
     ) -> bool {
         let mut has_more = false;
         self.each(replica, |replica, id, framed, _| {
-            for _ in 0..MESSAGES_PER_TURN {
-                let Poll::Ready(message) = framed.poll_receive(cx)? else { return Ok(()) };
-                replica.on_message(id, message);
-            }
-            has_more = true;
+            has_more |= framed.receive_some(cx, |message| replica.on_message(id, message))?;
             Ok(())
         });
         has_more

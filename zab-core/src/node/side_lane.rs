@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 
 use super::connector::Connector;
 use super::framed::{Framed, SendQueue};
-use super::links::{MESSAGES_PER_TURN, log_break};
+use super::links::log_break;
 use crate::protocol::{Replica, SideMessage};
 use crate::{Config, Election, ServerId, StateMachine};
 
@@ -99,19 +99,12 @@ impl SideLane {
         let mut has_more = false;
         for (&id, peer) in self.peers.iter_mut().filter(|(_, it)| !it.connections.is_empty()) {
             peer.connections.retain_mut(|(framed, _)| {
-                for _ in 0..MESSAGES_PER_TURN {
-                    match framed.poll_receive(cx) {
-                        Poll::Pending => return true,
-                        Poll::Ready(Ok(message)) => replica.on_side_message(id, message),
-                        Poll::Ready(Err(error)) => {
-                            log_break(id, &error);
-                            return false;
-                        }
-                    }
+                let on_message = |message| {
+                    replica.on_side_message(id, message);
                     peer.quiet_ticks = 0;
-                }
-                has_more = true;
-                true
+                };
+                let outcome = framed.receive_some(cx, on_message);
+                outcome.map(|more| has_more |= more).inspect_err(|it| log_break(id, it)).is_ok()
             });
             if peer.connections.is_empty() {
                 replica.on_side_disconnected(id);
