@@ -27,8 +27,16 @@ pub async fn excuse_founders(
 
 /// How recent a stored history is, or `None` if there is none. After the loss of a quorum,
 /// [`refound`] the survivor with the greatest rank.
-pub async fn stored_rank(log: &dyn LogStore) -> Result<Option<Rank>, NodeError> {
-    let state = log.state().await?;
+///
+/// As at a start, damage in the log is dropped if a snapshot of the state machine `M` covers it.
+pub async fn stored_rank<M: StateMachine>(
+    config: Config,
+    log: Arc<dyn LogStore>,
+    snapshots: Arc<dyn Snapshotter>,
+) -> Result<Option<Rank>, NodeError> {
+    let storage = Storage::new(log, snapshots);
+    let state =
+        blocking(async move { Ok(storage.salvaged_log::<M::Snapshot>(&config).await?) }).await?;
     let record = state.record.filter(|record| record.founding.is_some());
     Ok(record.map(|record| Rank { current_epoch: record.current_epoch, last_zxid: state.last }))
 }

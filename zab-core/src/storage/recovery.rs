@@ -94,7 +94,10 @@ impl Storage {
     }
 
     /// What the log holds, after dropping any damage that the newest sound snapshot covers.
-    async fn salvaged_log<S: Snapshot>(&self, config: &Config) -> Result<LogState, StorageError> {
+    pub(crate) async fn salvaged_log<S: Snapshot>(
+        &self,
+        config: &Config,
+    ) -> Result<LogState, StorageError> {
         let damage = match self.log.state().await {
             Err(damage @ StorageError::Damaged { .. }) => damage,
             state => return state,

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use zab_core::{NodeError, Rank, Zxid};
 
 use super::{ConfigSource, Outcome};
-use crate::clients::Service;
+use crate::clients::{Machine, Service};
 use crate::config::Config;
 use crate::server::{Stores, client_settings};
 
@@ -43,7 +43,9 @@ pub(super) struct Options {
 pub(super) async fn recover(options: Options) -> Outcome {
     let config = options.source.load()?;
     let stores = Stores::open_existing(&config).await?.ok_or(NodeError::NothingStored)?;
-    let rank = zab_core::stored_rank(&*stores.log).await?.ok_or(NodeError::NothingStored)?;
+    let (log, snapshots) = (stores.log.clone(), stores.snapshots.clone());
+    let rank = zab_core::stored_rank::<Machine>(config.node(), log, snapshots).await?;
+    let rank = rank.ok_or(NodeError::NothingStored)?;
 
     let (id, Rank { current_epoch, last_zxid }) = (config.ensemble.id, rank);
     let advice = if options.accept_data_loss {

@@ -1,7 +1,10 @@
 //! What only an operator may decide: excusing founders, and founding anew from a survivor.
 
-use zab_core::{NodeError, ServerId, excuse_founders, refound, stored_rank};
-use zab_storage::disk::SimulatedDisk;
+use std::path::Path;
+
+use futures_util::FutureExt;
+use zab_core::{NodeError, Rank, ServerId, excuse_founders, refound, stored_rank};
+use zab_storage::disk::{Access, Caching, Disk, SimulatedDisk};
 
 use super::cluster::{Cluster, eventually, in_memory, in_time, on_disk};
 use super::ledger::Ledger;
@@ -15,6 +18,14 @@ async fn excuse_c(cluster: &mut Cluster) -> Result<(), NodeError> {
     let server = cluster.server(A);
     let (log, snapshots) = (server.storage)();
     excuse_founders(server.config.clone(), log, snapshots, [C].into()).await
+}
+
+async fn rank_of(cluster: &mut Cluster, id: ServerId) -> Option<Rank> {
+    let server = cluster.server(id);
+    let (log, snapshots) = (server.storage)();
+    let rank = stored_rank::<Ledger>(server.config.clone(), log.clone(), snapshots).await.unwrap();
+    log.close(Default::default()).await.unwrap();
+    rank
 }
 
 async fn refound_a(cluster: &mut Cluster, before: impl FnOnce()) -> Result<(), NodeError> {
@@ -45,7 +56,7 @@ async fn a_cluster_is_founded_without_an_excused_voter_and_admits_it_later() {
 #[tokio::test]
 async fn a_blank_server_has_nothing_to_refound_from() {
     let mut cluster = Cluster::unstarted(3);
-    assert_eq!(stored_rank(&*(cluster.server(A).storage)().0).await.unwrap(), None);
+    assert_eq!(rank_of(&mut cluster, A).await, None);
     assert!(matches!(refound_a(&mut cluster, || {}).await, Err(NodeError::NothingStored)));
 }
 
@@ -56,7 +67,7 @@ async fn a_refounded_cluster_jumps_far_ahead_and_takes_old_peers_only_once_empti
     cluster.stop(A).await;
     cluster.write(B, "lost").await;
     cluster.stop_all().await;
-    let lost = stored_rank(&*(cluster.server(B).storage)().0).await.unwrap().unwrap();
+    let lost = rank_of(&mut cluster, B).await.unwrap();
 
     refound_a(&mut cluster, || {}).await.unwrap();
     cluster.start(A).await;
@@ -78,6 +89,38 @@ async fn a_refounded_cluster_jumps_far_ahead_and_takes_old_peers_only_once_empti
     in_time(cluster[A].reconfigure(voters(1..=3))).await.unwrap();
     cluster.cast::<3>().await;
     cluster.assert_all_read(&["kept", "refounded", "alone"]).await;
+}
+
+#[tokio::test]
+async fn damage_that_a_snapshot_covers_does_not_hide_a_survivors_rank() {
+    let disk = SimulatedDisk::new(0);
+    let mut cluster = Cluster::with(1, |server| {
+        (server.storage, server.config.snapshot_entries) = (on_disk(&disk), Some(3));
+    })
+    .await;
+    cluster.stop(A).await;
+    let (log, snapshots) = (cluster.server(A).storage)();
+    log.close(Default::default()).await.unwrap();
+    cluster.start(A).await;
+    for line in ["doomed", "second", "third", "last"] {
+        cluster.write(A, line).await;
+    }
+    let has_snapshot = || snapshots.list().now_or_never().unwrap().is_ok_and(|it| !it.is_empty());
+    eventually(has_snapshot).await;
+    cluster.stop(A).await;
+    let rank = rank_of(&mut cluster, A).await;
+
+    for name in disk.list(Path::new("/zab")).unwrap() {
+        let path = Path::new("/zab").join(name);
+        let file = disk.open(&path, Access::Read, Caching::Use).unwrap();
+        let mut bytes = vec![0; file.size().unwrap() as usize];
+        file.read_at(&mut bytes, 0).unwrap();
+        if let Some(offset) = bytes.windows(6).position(|it| it == b"doomed") {
+            disk.rot(&path, offset as u64).unwrap();
+        }
+    }
+    assert!((cluster.server(A).storage)().0.state().await.is_err(), "no damage was staged");
+    assert_eq!(rank_of(&mut cluster, A).await, rank);
 }
 
 #[tokio::test]
