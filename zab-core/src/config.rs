@@ -28,6 +28,8 @@ pub struct Config {
     pub snapshot_entries: Option<u64>,
     /// The leader moves to a new epoch after this many entries, well before the counter is spent.
     pub epoch_entries: u32,
+    /// A learner that logs faster than it applies stops acknowledging above this backlog.
+    pub backlog_bytes: usize,
 }
 
 impl Config {
@@ -46,6 +48,7 @@ impl Config {
             sync_timeout: Duration::from_secs(20),
             snapshot_entries: None,
             epoch_entries: Self::MAX_EPOCH_ENTRIES,
+            backlog_bytes: 64 << 20,
         }
     }
 

@@ -65,33 +65,3 @@ fn a_server_that_stops_before_its_trunc_does_not_deliver_the_cut_tail() {
     assert_eq!(ensemble.log_of(deposed), ["orphan"]);
     ensemble.assert_all_delivered(["after"]);
 }
-
-#[test]
-fn the_best_candidates_give_way_if_only_their_votes_get_through() {
-    let mut ensemble = Ensemble::of(5);
-    ensemble.settle();
-    ensemble.power_off_all();
-    let best = [ServerId(4), ServerId(5)];
-    for from in best {
-        ensemble.servers().into_iter().for_each(|to| ensemble.hold(from, to, |_| true));
-    }
-    ensemble.start_all();
-    ensemble.await_note(ServerId(5), is!(Sent(_, NewEpoch { .. })));
-    assert!(!best.contains(&ensemble.await_leader()));
-}
-
-#[test]
-fn learners_that_reconnect_in_turn_do_not_keep_a_hopeless_nominee_going() {
-    let mut ensemble = Ensemble::of(3);
-    ensemble.settle();
-    ensemble.power_off_all();
-    let (a, b, nominee) = (ServerId(1), ServerId(2), ServerId(3));
-    ensemble.hold(nominee, a, |_| true);
-    ensemble.hold(nominee, b, |_| true);
-    ensemble.start(nominee);
-    ensemble.start(a);
-    ensemble.await_note(nominee, is!(Sent(_, NewEpoch { .. })));
-    ensemble.run_for(A_WHILE);
-    ensemble.start(b);
-    assert_ne!(ensemble.await_leader(), nominee);
-}

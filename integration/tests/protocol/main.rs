@@ -19,3 +19,4 @@ mod renewal;
 mod storage;
 mod story;
 mod synchronization;
+mod turns;

@@ -51,6 +51,11 @@ impl Contacts {
         self.heard.get(&id)
     }
 
+    /// Whether the server is heard, here or by a peer that is.
+    pub fn has_news_of(&self, id: ServerId) -> bool {
+        self.iter().any(|(peer, contact)| peer == id || contact.beat.hears.contains(&id))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (ServerId, &Contact)> {
         self.heard.iter().map(|(id, contact)| (*id, contact))
     }

@@ -9,8 +9,6 @@ use crate::{Batch, Epoch, Founding, ServerId, StateMachine, Zxid};
 
 /// The most chunks that may await the disk, which the leader's window stays well within.
 const MAX_UNSTAGED_CHUNKS: usize = 64;
-/// A learner that logs faster than it applies stops acknowledging above this backlog.
-const MAX_UNDELIVERED_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(super) struct Follower {
@@ -256,7 +254,7 @@ impl Follower {
         message: fn(Zxid) -> Message,
     ) {
         let history = &server.history;
-        if history.undelivered_bytes() > MAX_UNDELIVERED_BYTES && history.has_deliverable() {
+        if history.undelivered_bytes() > server.config.backlog_bytes && history.has_deliverable() {
             return;
         }
         if server.history.durable() > self.reported {

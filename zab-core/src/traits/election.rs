@@ -24,7 +24,7 @@ pub trait Election: Send + 'static {
     /// A peer has come within reach, and may have missed what was sent to it before.
     fn on_peer_heard(&mut self, peer: ServerId);
 
-    /// One heartbeat has passed.
+    /// One heartbeat has passed, while the server looks or leads.
     fn on_tick(&mut self);
 
     /// The next thing to do. Call it until it returns `None`, after any other call.
@@ -38,14 +38,16 @@ pub struct Candidacy {
     pub me: Peer,
     /// How recent its durable history is.
     pub rank: Rank,
-    /// How often in a row it has been nominated and failed to become established.
-    pub setbacks: u32,
+    /// Whether its last role, as nominee or as learner, ended before it reached broadcast.
+    pub is_retry: bool,
     /// The last membership in that history.
     pub membership: Membership,
     /// Whether it may be nominated. If not, it only backs others of at least its rank.
     pub stands: bool,
     /// Voters that seem to be down, whose votes are not worth a wait.
     pub absent: BTreeSet<ServerId>,
+    /// Within this many ticks, all that back a nominee without a quorum are looking again.
+    pub release_ticks: u32,
 }
 
 /// What an [`Election`] wants done.
@@ -103,7 +105,8 @@ pub struct Vote {
     /// The candidate's membership, under which votes for it are tallied.
     #[n(2)]
     pub membership: Membership,
-    /// The candidate's [setbacks](Candidacy::setbacks).
+    /// Only in a [retry](Candidacy::is_retry): the round in which the candidate was last the
+    /// nominee, or 0.
     #[n(3)]
-    pub setbacks: u32,
+    pub last_turn: Option<u64>,
 }

@@ -15,9 +15,15 @@ use search::{Reaction, Search};
 ///
 /// Nothing is stored. A server that has settled never gives up its leader because another one is
 /// looking, so a flapping server unseats nobody.
+///
+/// Votes can get through where links do not, so a nominee may fail every time. After a failure the
+/// candidates therefore take turns, and each turn waits until the backers of the last are free to
+/// vote. So the best member of a sound quorum soon has a turn at which that whole quorum is there.
 #[derive(Clone, Debug, Default, Eq, Hash, PartialEq)]
 pub struct FastLeaderElection {
     round: u64,
+    /// The round in which this server was last the nominee.
+    last_turn: u64,
     state: State,
     outputs: VecDeque<ElectionOutput>,
 }
@@ -61,12 +67,15 @@ impl FastLeaderElection {
 impl Election for FastLeaderElection {
     fn start(&mut self, candidacy: Candidacy) {
         self.round = self.round.saturating_add(1);
-        self.state = State::Looking(Box::new(Search::new(candidacy)));
+        self.state = State::Looking(Box::new(Search::new(candidacy, self.last_turn)));
         self.tell_everyone();
         self.try_to_decide();
     }
 
     fn settle(&mut self, stance: Option<Stance>) {
+        if let Some(Stance::Leading { .. }) = stance {
+            self.last_turn = self.round;
+        }
         let state = stance.map_or(State::Silent, State::Settled);
         if state != self.state {
             self.state = state;
@@ -101,8 +110,12 @@ impl Election for FastLeaderElection {
     }
 
     fn on_tick(&mut self) {
-        let State::Looking(search) = &mut self.state else { return };
-        if search.on_tick(self.round) {
+        let is_repeat_due = match &mut self.state {
+            State::Looking(search) => search.on_tick(self.round),
+            // A nominee's wait is short, and its backers may be waiting for its word.
+            state => matches!(state, State::Settled(Stance::Leading { established: false, .. })),
+        };
+        if is_repeat_due {
             self.tell_everyone();
         }
         self.try_to_decide();

@@ -13,6 +13,7 @@ const MAX_REPEAT_TICKS: u32 = 8;
 #[derive(Clone, Debug, Eq, Hash, PartialEq)]
 pub(super) struct Search {
     candidacy: Candidacy,
+    own_vote: Option<Vote>,
     vote: Option<Vote>,
     /// Whom each peer backs in this round.
     received_votes: Tally,
@@ -40,9 +41,16 @@ pub(super) enum Reaction {
 }
 
 impl Search {
-    pub fn new(candidacy: Candidacy) -> Self {
+    pub fn new(candidacy: Candidacy, last_turn: u64) -> Self {
+        let own_vote = candidacy.stands.then(|| Vote {
+            candidate: candidacy.me.id,
+            rank: candidacy.rank,
+            last_turn: candidacy.is_retry.then_some(last_turn),
+            membership: candidacy.membership.clone(),
+        });
         Self {
-            vote: own_vote(&candidacy),
+            vote: own_vote.clone(),
+            own_vote,
             candidacy,
             received_votes: Tally::default(),
             out_of_election: Tally::default(),
@@ -75,7 +83,7 @@ impl Search {
             Ordering::Greater => {
                 // Our earlier choice may be dead, so the new round starts from ourselves again.
                 self.received_votes = Tally::default();
-                self.choose(own_vote(&self.candidacy));
+                self.choose(self.own_vote.clone());
             }
         }
         self.received_votes.record(from, theirs.as_ref().map(|vote| vote.candidate));
@@ -125,11 +133,13 @@ impl Search {
         self.existing_leader().or_else(|| self.finalized_vote())
     }
 
-    /// A bare claim may come from a deposed leader, so it needs a quorum's backing. An established
-    /// leader steps down by itself when it stops hearing one, so its word is enough.
+    /// A bare claim may come from a deposed leader, so it needs a quorum's backing, or our own
+    /// vote. An established leader steps down by itself when it stops hearing a quorum, so its
+    /// word is enough.
     fn existing_leader(&self) -> Option<ServerId> {
         let is_credible = |leader: ServerId, claim: &Claim| {
             claim.established
+                || self.backs_in_this_round(self.candidacy.me, leader)
                 || claim.membership.is_quorum(|peer| self.backs_in_this_round(peer, leader))
                 || claim.membership.is_quorum(|peer| self.out_of_election.backs(peer, leader))
         };
@@ -138,18 +148,25 @@ impl Search {
 
     /// Our vote, once a quorum holds it and nobody is likely to bring a better one.
     fn finalized_vote(&mut self) -> Option<ServerId> {
-        let Vote { candidate, membership, .. } = self.vote.as_ref()?;
+        let Vote { candidate, membership, last_turn, .. } = self.vote.as_ref()?;
         let agrees = |peer| self.backs_in_this_round(peer, *candidate);
         if self.finalize_wait.is_none() && !membership.is_quorum(agrees) {
             return None;
         }
-        let is_unanimous = membership.voters().all(|id| {
-            id == self.candidacy.me.id
-                || self.candidacy.absent.contains(&id)
-                || self.received_votes.choice_of(id) == Some(*candidate)
-        });
         let waited = *self.finalize_wait.get_or_insert(0);
-        (is_unanimous || waited >= FINALIZE_TICKS).then_some(*candidate)
+        let Candidacy { me, absent, release_ticks, .. } = &self.candidacy;
+        let mut others = membership.voters().filter(|id| *id != me.id && !absent.contains(id));
+        let agrees = |id| self.received_votes.choice_of(id) == Some(*candidate);
+        let is_final = if last_turn.is_none() {
+            waited >= FINALIZE_TICKS || others.all(agrees)
+        } else {
+            // Whoever is next may still be following the last nominee. Only the candidate cuts
+            // this wait short, or its backers would give up on it before it began.
+            let is_free = |id| self.out_of_election.choice_of(id).is_none();
+            waited >= FINALIZE_TICKS + release_ticks
+                || *candidate == me.id && others.all(|id| agrees(id) && is_free(id))
+        };
+        is_final.then_some(*candidate)
     }
 
     fn backs_in_this_round(&self, peer: Peer, candidate: ServerId) -> bool {
@@ -172,17 +189,12 @@ impl Search {
     }
 }
 
-fn own_vote(candidacy: &Candidacy) -> Option<Vote> {
-    let &Candidacy { me, rank, setbacks, ref membership, stands, .. } = candidacy;
-    stands.then(|| Vote { candidate: me.id, rank, setbacks, membership: membership.clone() })
-}
-
 /// The one total order of votes: epoch, then zxid, then id. Any vote beats none.
 ///
-/// Setbacks come before all that, or a best candidate whose votes get through while its links do
-/// not would win for ever. Nobody backs a vote below its own rank, so the winner is still fit.
-fn merit(vote: &Option<Vote>) -> Option<(Reverse<u32>, Rank, ServerId)> {
-    vote.as_ref().map(|vote| (Reverse(vote.setbacks), vote.rank, vote.candidate))
+/// Before all that comes whose turn it is: first those that are not retrying, and then the one that
+/// has waited longest. Nobody backs a vote below its own rank, so the winner is still fit.
+fn merit(vote: &Option<Vote>) -> Option<(Reverse<Option<u64>>, Rank, ServerId)> {
+    vote.as_ref().map(|vote| (Reverse(vote.last_turn), vote.rank, vote.candidate))
 }
 
 /// Each peer's latest choice of leader.

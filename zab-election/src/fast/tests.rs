@@ -23,8 +23,16 @@ fn rank(epoch: u32, counter: u32) -> Rank {
 }
 
 fn looking(round: u64, candidate: u64, rank: Rank) -> Notification {
-    let vote = Vote { candidate: ServerId(candidate), rank, setbacks: 0, membership: membership() };
+    let vote =
+        Vote { candidate: ServerId(candidate), rank, last_turn: None, membership: membership() };
     Notification { round, stance: Stance::Looking(Some(vote)) }
+}
+
+fn after_failure(round: u64, candidate: u64, rank: Rank, last_turn: u64) -> Notification {
+    let mut notification = looking(round, candidate, rank);
+    let Stance::Looking(Some(vote)) = &mut notification.stance else { unreachable!() };
+    vote.last_turn = Some(last_turn);
+    notification
 }
 
 fn following(round: u64, leader: u64) -> Notification {
@@ -48,7 +56,8 @@ impl Server {
             me: peer(1),
             rank: rank(2, 5),
             membership: membership(),
-            setbacks: 0,
+            is_retry: false,
+            release_ticks: 20,
             stands: true,
             absent: [].into(),
         };
@@ -92,13 +101,51 @@ fn votes_compare_by_epoch_then_zxid_then_id() {
 
 #[test]
 fn a_candidate_that_has_failed_gives_way_but_not_to_a_lower_rank() {
-    let mut server = Server::looking_with(|candidacy| candidacy.setbacks = 1);
+    let mut server = Server::looking_with(|candidacy| candidacy.is_retry = true);
     assert_eq!(server.hears(2, looking(1, 2, rank(2, 4))), []);
-    let mut failed = looking(1, 2, rank(9, 9));
-    let Stance::Looking(Some(vote)) = &mut failed.stance else { unreachable!() };
-    vote.setbacks = 1;
+    let failed = after_failure(1, 2, rank(9, 9), 0);
     let answer = Send(ServerId(2), looking(1, 1, rank(2, 5)));
     assert_eq!(Server::looking().hears(2, failed), [answer]);
+}
+
+#[test]
+fn the_candidate_that_has_waited_longest_has_the_next_turn() {
+    let mut server = Server::looking_with(|candidacy| candidacy.stands = false);
+    server.hears(3, after_failure(9, 3, rank(9, 9), 8));
+    let next = after_failure(9, 2, rank(2, 5), 7);
+    assert_eq!(server.hears(2, next.clone()), [Broadcast(next)]);
+}
+
+#[test]
+fn a_candidate_that_has_failed_waits_for_every_voter_or_until_all_are_released() {
+    let backed = || {
+        let mut server = Server::looking_with(|candidacy| candidacy.is_retry = true);
+        server.hears(2, after_failure(1, 1, rank(2, 5), 0));
+        assert_eq!(nominee(server.ticks(21)), None);
+        server
+    };
+    assert_eq!(nominee(backed().ticks(1)), Some(1));
+    assert_eq!(nominee(backed().hears(3, following(1, 1))), None, "that is its last turn's backer");
+    assert_eq!(nominee(backed().hears(3, after_failure(1, 1, rank(2, 5), 0))), Some(1));
+}
+
+#[test]
+fn the_backers_of_a_candidate_that_has_failed_wait_for_its_word() {
+    let mut server = Server::looking_with(|candidacy| candidacy.stands = false);
+    server.hears(2, after_failure(1, 3, rank(2, 5), 0));
+    assert_eq!(nominee(server.hears(3, after_failure(1, 3, rank(2, 5), 0))), None);
+    assert_eq!(nominee(server.hears(3, leading(1, false))), Some(3));
+}
+
+#[test]
+fn a_nominee_repeats_its_word_until_it_is_established() {
+    let mut server = Server::looking();
+    server.hears(2, following(1, 1));
+    server.hears(3, following(1, 1));
+    assert_eq!(server.ticks(1), [Broadcast(leading(1, false))]);
+    server.0.settle(Some(leading(1, true).stance));
+    server.outputs();
+    assert_eq!(server.ticks(1), []);
 }
 
 #[test]

@@ -31,8 +31,6 @@ pub struct Replica<M: StateMachine, E, S = <M as StateMachine>::Snapshot> {
     links_opened: u64,
     /// Roles in a row that ended before they reached broadcast.
     failed_attempts: u32,
-    /// Those among them in which this server was the nominee.
-    failed_nominations: u32,
     /// So that a lasting condition is reported once.
     last_wait: Option<Report>,
     foreign_peers: BTreeSet<ServerId>,
@@ -45,11 +43,12 @@ enum Role {
     /// Letting the last role's writes finish, so that what the next one reports is on disk.
     Between {
         nominee: Option<ServerId>,
-        pause_ticks: u32,
+        awaits_tick: bool,
         lost_leader: Option<ServerId>,
     },
     Looking {
         stands: bool,
+        absent: BTreeSet<ServerId>,
         lost_leader: Option<ServerId>,
     },
     Following(Follower),
@@ -79,7 +78,6 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
             arrivals: BTreeMap::new(),
             links_opened: 0,
             failed_attempts: 0,
-            failed_nominations: 0,
             last_wait: None,
             foreign_peers: BTreeSet::new(),
         }
@@ -145,7 +143,7 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         let is_synced = self.role.is_synced();
         let is_disk_stalled = server.disk_stalled_ticks > stall_limit(&server.config, is_synced);
         match &mut self.role {
-            Role::Between { pause_ticks, .. } => *pause_ticks = pause_ticks.saturating_sub(1),
+            Role::Between { awaits_tick, .. } => *awaits_tick = false,
             Role::Looking { .. } => self.election.on_tick(),
             Role::Damaged | Role::Halted => {}
             _ if is_disk_stalled => self.depart(Departure::DiskStalled),
@@ -158,6 +156,7 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
             Role::Leading(leader) => {
                 leader.on_tick(server);
                 self.announce_leadership();
+                self.election.on_tick();
             }
         }
     }
@@ -365,7 +364,7 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
 }
 
 impl Role {
-    const STARTING: Self = Self::Between { nominee: None, pause_ticks: 0, lost_leader: None };
+    const STARTING: Self = Self::Between { nominee: None, awaits_tick: false, lost_leader: None };
 
     /// Whether the role has reached phase 3.
     fn is_synced(&self) -> bool {

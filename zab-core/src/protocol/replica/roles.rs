@@ -5,7 +5,7 @@
 //!    `----------------------^  (after a hand-over)
 //! ```
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use std::collections::BTreeSet;
 
 use super::{Replica, Role};
 use crate::protocol::follower::Follower;
@@ -14,9 +14,9 @@ use crate::protocol::leader::Leader;
 use crate::protocol::{Action, Departure, Report, Write};
 use crate::{Candidacy, Election, ElectionOutput, ServerId, Stance, StateMachine};
 
-/// Attempts that may fail in a row before the next one waits.
+/// Attempts that may fail in a row before the next one waits for a tick. A leader that answers
+/// votes but refuses links must not be redialled in a tight loop.
 const FREE_ATTEMPTS: u32 = 2;
-const MAX_PAUSE_TICKS: u32 = 5;
 
 impl<M: StateMachine, E: Election> Replica<M, E> {
     /// Runs the role, and any that it gives way to.
@@ -24,7 +24,7 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         loop {
             let before = std::mem::discriminant(&self.role);
             match self.role {
-                Role::Between { nominee, pause_ticks: 0, lost_leader }
+                Role::Between { nominee, awaits_tick: false, lost_leader }
                     if self.server.is_disk_idle() =>
                 {
                     match nominee {
@@ -34,13 +34,13 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
                 }
                 Role::Between { .. } | Role::Halted => {}
                 Role::Damaged => self.start_afresh_if_cleared(),
-                Role::Looking { stands, lost_leader } => self.keep_looking(stands, lost_leader),
+                Role::Looking { lost_leader, .. } => self.keep_looking(lost_leader),
                 Role::Following(ref mut follower) => follower.advance(&mut self.server),
                 Role::Leading(_) => self.lead(),
             }
             self.run_election();
             if self.role.is_synced() {
-                (self.failed_attempts, self.failed_nominations) = (0, 0);
+                self.failed_attempts = 0;
             }
             if std::mem::discriminant(&self.role) == before {
                 return;
@@ -61,13 +61,26 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
     }
 
     fn look(&mut self, lost_leader: Option<ServerId>) {
-        let (server, stands) = (&self.server, self.may_stand());
-        let membership = server.history.membership().clone();
-        let is_absent = |id: &_| lost_leader == Some(*id) || server.contacts.get(*id).is_none();
-        let absent = membership.voters().filter(is_absent).collect();
-        let (me, rank, setbacks) = (server.me(), server.rank(), self.failed_nominations);
-        self.election.start(Candidacy { me, rank, setbacks, membership, stands, absent });
-        self.role = Role::Looking { stands, lost_leader };
+        let (stands, absent) = (self.may_stand(), self.absent_voters(lost_leader));
+        let (server, config) = (&self.server, &self.server.config);
+        self.election.start(Candidacy {
+            me: server.me(),
+            rank: server.rank(),
+            is_retry: self.failed_attempts > 0,
+            membership: server.history.membership().clone(),
+            stands,
+            absent: absent.clone(),
+            // A nominee that lacks a quorum notices within one timeout, and its backers in another.
+            release_ticks: 2 * (config.ticks(config.peer_timeout) + 1),
+        });
+        self.role = Role::Looking { stands, absent, lost_leader };
+    }
+
+    fn absent_voters(&self, lost_leader: Option<ServerId>) -> BTreeSet<ServerId> {
+        let server = &self.server;
+        let is_absent = |id: &_| lost_leader == Some(*id) || !server.contacts.has_news_of(*id);
+        let others = server.history.membership().voters().filter(|id| *id != server.me().id);
+        others.filter(is_absent).collect()
     }
 
     /// Votes are relayed, so a best candidate that few can reach would win every time. Hence a
@@ -84,7 +97,7 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         is_eligible && has_backers
     }
 
-    fn keep_looking(&mut self, stands: bool, lost_leader: Option<ServerId>) {
+    fn keep_looking(&mut self, lost_leader: Option<ServerId>) {
         let server = &mut self.server;
         match founding::decide(&server.config.roster, &server.record, &server.contacts) {
             Verdict::Keep => {}
@@ -98,12 +111,17 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
                 server.adopt(founding);
                 server.save_record();
                 self.election.settle(None);
-                self.role = Role::Between { nominee: None, pause_ticks: 0, lost_leader };
+                self.role = Role::Between { nominee: None, awaits_tick: false, lost_leader };
                 return self.send_beats();
             }
         }
-        if self.may_stand() != stands {
+        let (may_stand, now_absent) = (self.may_stand(), self.absent_voters(lost_leader));
+        let Role::Looking { stands, absent, .. } = &mut self.role else { return };
+        // A new round also clears away any votes for a candidate that has gone.
+        if may_stand != *stands || !now_absent.is_subset(absent) {
             self.look(lost_leader);
+        } else {
+            *absent = now_absent;
         }
     }
 
@@ -163,31 +181,18 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         let was_synced = self.role.is_synced();
         match &mut self.role {
             Role::Following(follower) => follower.stop(&mut self.server),
-            Role::Leading(leader) => {
-                leader.stop(&mut self.server);
-                self.failed_nominations =
-                    self.failed_nominations.saturating_add((!was_synced).into());
-            }
+            Role::Leading(leader) => leader.stop(&mut self.server),
             role => unreachable!("{role:?} is no role to depart from"),
         }
         self.election.settle(None);
         self.failed_attempts = if was_synced { 0 } else { self.failed_attempts.saturating_add(1) };
-        // A leader that answers votes but refuses links must not be redialled in a tight loop.
-        // Equal pauses could keep a nominee and its backers out of step for ever, hence the jitter.
-        let longest = self.failed_attempts.saturating_sub(FREE_ATTEMPTS).min(MAX_PAUSE_TICKS);
-        let jitter = xxh3_64_with_seed(&self.failed_attempts.to_le_bytes(), self.server.me().id.0);
-        let mut pause_ticks = longest.min(1) + jitter as u32 % longest.max(1);
-        // Its backers notice one by one. The first must not elect it again before the last votes.
-        if departure == Departure::NoQuorum && self.failed_nominations > FREE_ATTEMPTS {
-            let config = &self.server.config;
-            pause_ticks += config.ticks(config.peer_timeout) + MAX_PAUSE_TICKS;
-        }
+        let awaits_tick = self.failed_attempts > FREE_ATTEMPTS;
         let (nominee, lost_leader) = match departure {
             Departure::HandOver(nominee) => (Some(nominee), None),
             Departure::LostLeader(leader, _) => (None, Some(leader)),
             _ => (None, None),
         };
-        self.role = Role::Between { nominee, pause_ticks, lost_leader };
+        self.role = Role::Between { nominee, awaits_tick, lost_leader };
         match departure {
             Departure::Fatal(fatal) => {
                 self.role = Role::Halted;
