@@ -38,6 +38,7 @@ paths! {
     DiskStall: "a server left its role for a stalled disk",
     LinkStall: "a link was closed for stalling",
     TooFarBehind: "a learner was dropped to let compaction go on",
+    Swamped: "a learner held back an ACK until it had applied more",
     KeptConnection: "a connection's write was answered in a later epoch",
     SessionMoved: "a session was resumed on a new connection",
     SessionExpired: "a session expired",

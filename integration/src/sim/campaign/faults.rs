@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use zab_core::ServerId;
+use zab_core::protocol::Message;
 
 use super::Run;
 use super::traps::Trap;
@@ -16,8 +17,10 @@ pub enum Fault {
     PowerCutEverywhere,
     PowerCutWithinACall,
     PowerCutWithinACatchUp,
+    Reboot,
     Terminate,
     Pause,
+    SlowApply,
     IoError,
     FullDisk,
     SlowDisk,
@@ -27,6 +30,8 @@ pub enum Fault {
     ResetLinks,
     StalledLink,
     StalledLinks,
+    StalledDiscovery,
+    Deposal,
     Delay,
     Isolation,
     Partition,
@@ -35,6 +40,7 @@ pub enum Fault {
     ClockJump,
     HandOver,
     Reconfiguration,
+    LostReconfiguration,
     BrokenClientConnection,
     StrandedClient,
 }
@@ -43,10 +49,11 @@ use Fault::*;
 
 #[rustfmt::skip]
 pub const FAULTS: &[Fault] = &[
-    Kill, PowerCut, PowerCutEverywhere, PowerCutWithinACall, PowerCutWithinACatchUp, Terminate,
-    Pause, IoError, FullDisk, SlowDisk, StalledDisk, Wipe, Rot, ResetLinks, StalledLink,
-    StalledLinks, Delay, Isolation, Partition, OneWayCut, PartialPartition, ClockJump, HandOver,
-    Reconfiguration, BrokenClientConnection, StrandedClient,
+    Kill, PowerCut, PowerCutEverywhere, PowerCutWithinACall, PowerCutWithinACatchUp, Reboot,
+    Terminate, Pause, SlowApply, IoError, FullDisk, SlowDisk, StalledDisk, Wipe, Rot, ResetLinks,
+    StalledLink, StalledLinks, StalledDiscovery, Deposal, Delay, Isolation, Partition, OneWayCut,
+    PartialPartition, ClockJump, HandOver, Reconfiguration, LostReconfiguration,
+    BrokenClientConnection, StrandedClient,
 ];
 
 pub enum Repair {
@@ -54,6 +61,7 @@ pub enum Repair {
     Terminate(ServerId),
     Resume(ServerId),
     MendDisk(ServerId),
+    SpeedUp(ServerId),
     HealAmong(Vec<ServerId>),
     EndDelay,
 }
@@ -86,6 +94,14 @@ impl Run {
             }
             PowerCutEverywhere => {
                 return everyone.into_iter().for_each(|it| self.strike(PowerCut, it));
+            }
+            Reboot => {
+                world.crash(server, Ending::PowerCut);
+                return world.start(server);
+            }
+            SlowApply => {
+                world.set_apply_time(server, Duration::from_millis(rng.u64(10..300)));
+                Repair::SpeedUp(server)
             }
             Terminate if is_running => {
                 world.terminate(server);
@@ -135,9 +151,41 @@ impl Run {
                 world.hold(from, to, |_| true);
                 Repair::HealAmong(vec![server, other])
             }
-            // As when a firewall lets votes through, but not links.
+            // As when a firewall lets votes through but not links, or a path drops large packets.
             StalledLinks => {
-                everyone.iter().for_each(|peer| world.hold(server, *peer, |_| true));
+                let is_bulk = |it: &Message| matches!(it, Message::Propose { .. });
+                let is_held = if rng.u8(..4) == 0 { is_bulk } else { |_: &Message| true };
+                let is_outward = rng.u8(..4) > 0;
+                for &peer in &everyone {
+                    let (from, to) = if is_outward { (server, peer) } else { (peer, server) };
+                    world.hold(from, to, is_held);
+                }
+                Repair::HealAmong(everyone)
+            }
+            // The next nominee waits for promises, and gets some from servers that come late.
+            StalledDiscovery => {
+                for &to in everyone.iter().filter(|it| **it != server && rng.u8(..4) > 0) {
+                    for &from in &everyone {
+                        world.hold(from, to, |it| matches!(it, Message::NewEpoch { .. }));
+                    }
+                }
+                if rng.bool() {
+                    self.traps.push(Trap::as_a_promise_is_stored(Reboot));
+                }
+                let leader = world.leader().unwrap_or(server);
+                if world.replica(leader).is_some() {
+                    world.submit(leader, b"");
+                }
+                world.reset_links(leader);
+                Repair::HealAmong(everyone)
+            }
+            // If it leads, its followers move on at once, and it is the last to know.
+            Deposal => {
+                everyone.iter().for_each(|peer| world.cut(*peer, server));
+                world.reset_links(server);
+                if world.replica(other).is_some() {
+                    world.submit(other, b"");
+                }
                 Repair::HealAmong(everyone)
             }
             Delay => {
@@ -168,6 +216,10 @@ impl Run {
                 return drop(world.call(server, |replica| replica.hand_over(successor)));
             }
             Reconfiguration => return self.begin_change(),
+            LostReconfiguration => {
+                self.traps.push(Trap::as_a_change_is_proposed(Deposal));
+                return self.begin_change();
+            }
             BrokenClientConnection => return world.application.break_a_connection(now),
             StrandedClient => return world.application.strand_a_client(now),
             Terminate | Wipe | Rot | HandOver => return,
@@ -190,6 +242,7 @@ impl Run {
             Repair::Terminate(server) => self.strike(Terminate, server),
             Repair::Resume(server) => self.world.resume(server),
             Repair::MendDisk(server) => self.world.mend_disk(server),
+            Repair::SpeedUp(server) => self.world.set_apply_time(server, Duration::ZERO),
             Repair::HealAmong(servers) => self.world.heal_among(&servers),
             Repair::EndDelay => self.world.network.latency = self.plan.latency,
         }

@@ -4,6 +4,7 @@
 mod faults;
 mod operator;
 mod plan;
+mod siege;
 mod traps;
 
 use std::time::Duration;
@@ -122,6 +123,9 @@ impl Run {
             return; // Founding takes everyone.
         }
         let (mut quorum, mut probes) = (Vec::new(), Vec::new());
+        if self.plan.is_besieged {
+            self.besiege(&mut quorum);
+        }
         self.await_condition("a healed quorum commits nothing", |run| {
             // A change of membership may begin meanwhile, and need more servers.
             if run.extend_to_intact_quorum(&mut quorum) {
@@ -183,6 +187,7 @@ impl Run {
         self.world.network.latency = self.plan.latency;
         for &server in servers {
             self.world.mend_disk(server);
+            self.world.set_apply_time(server, Duration::ZERO);
             self.world.resume(server);
         }
     }

@@ -22,6 +22,8 @@ pub struct Plan {
     pub trap_share: u8,
     /// Whether disks are lost without regard for the quorum. Then only safety can be required.
     pub is_reckless: bool,
+    /// Whether the storm ends in a [siege](super::siege).
+    pub is_besieged: bool,
     pub fault_interval: Duration,
     /// How long before the first fault, and how long they then go on.
     pub calm: Duration,
@@ -47,6 +49,7 @@ impl Plan {
         template.sync_timeout = template.stall_timeout * 2;
         template.snapshot_entries = one_of(rng, &[Some(3), Some(10), Some(30), None]);
         template.epoch_entries = one_of(rng, &[10, 40, 1 << 30, 1 << 30, 1 << 30]);
+        template.backlog_bytes = one_of(rng, &[256, 4096, template.backlog_bytes]);
 
         let share = one_of(rng, &[48, 96, 192]);
         let mut faults: Vec<_> = FAULTS.iter().copied().filter(|_| rng.u8(..) < share).collect();
@@ -57,6 +60,7 @@ impl Plan {
         }
         Self {
             is_reckless,
+            is_besieged: rng.u8(..16) == 0,
             template,
             workload: Workload {
                 clients: rng.usize(1..=4),

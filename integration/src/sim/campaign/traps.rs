@@ -26,7 +26,7 @@ const MOMENTS: &[fn(&Note) -> bool] = &[
     |note| matches!(note, Note::Sent(_, Message::AckNewLeader)),
     |note| matches!(note, Note::Reported(Report::Established(_))),
     |note| matches!(note, Note::Reported(Report::Proposed { .. })),
-    |note| matches!(note, Note::Sent(_, Message::Propose { batch, .. }) if batch.membership().is_some()),
+    proposes_a_membership,
     |note| matches!(note, Note::Reported(Report::MembershipChanged(_))),
     |note| matches!(note, Note::Sent(_, Message::Forward { .. } | Message::Ack(_))),
     |note| matches!(note, Note::Logged(_)),
@@ -34,6 +34,10 @@ const MOMENTS: &[fn(&Note) -> bool] = &[
     |note| matches!(note, Note::Sent(_, Message::HandOver(_))),
     |note| matches!(note, Note::Snapshotted(_)),
 ];
+
+fn proposes_a_membership(note: &Note) -> bool {
+    matches!(note, Note::Sent(_, Message::Propose { batch, .. }) if batch.membership().is_some())
+}
 
 impl Trap {
     pub fn draw(rng: &mut fastrand::Rng, fault: Fault) -> Self {
@@ -44,6 +48,15 @@ impl Trap {
         let moment = |note: &Note| {
             matches!(note, Note::Wrote(Write::StageChunk(_)) | Note::Received(_, Message::Trunc(_)))
         };
+        Self { fault, moment }
+    }
+
+    pub fn as_a_change_is_proposed(fault: Fault) -> Self {
+        Self { fault, moment: proposes_a_membership }
+    }
+
+    pub fn as_a_promise_is_stored(fault: Fault) -> Self {
+        let moment = |note: &Note| matches!(note, Note::Wrote(Write::SaveRecord(it)) if it.current_epoch < it.accepted_epoch);
         Self { fault, moment }
     }
 

@@ -61,6 +61,7 @@ impl Checker {
                 rank_of(stored),
                 "durability: server {server} stands on another rank"
             );
+            self.check_membership(server, stored.last, &vote.membership);
         }
     }
 

@@ -60,6 +60,21 @@ impl Checker {
         memberships
     }
 
+    /// The size of the batches above `after`, in the history that ends at `last`.
+    pub fn bytes_between(&self, after: Zxid, last: Zxid) -> usize {
+        let batch = |end: Zxid| self.proposed.get(&end).filter(|_| end > after).map(|it| &it.batch);
+        let batches = std::iter::successors(batch(last), |later| batch(later.prev()));
+        batches.map(|batch| batch.bytes().len()).sum()
+    }
+
+    /// A server takes this to be the membership in a history that ends at `last`.
+    pub fn check_membership(&self, server: ServerId, last: Zxid, claimed: &Membership) {
+        assert!(
+            self.proposed.get(&last).is_none_or(|proposal| *proposal.membership == *claimed),
+            "server {server} has a membership that its history at {last:?} lacks: {claimed:?}"
+        );
+    }
+
     /// The membership in force in a history that ends at `last`, once there is a cluster.
     fn membership_at(&self, last: Zxid) -> Option<Arc<Membership>> {
         match self.proposed.get(&last) {

@@ -8,7 +8,7 @@ use zab_core::{NodeError, ServerId, StateMachine, Zxid};
 use zab_storage::disk::{Access, Caching, Disk};
 use zab_storage::log::Log;
 
-use super::{Ending, Event, World};
+use super::{Ending, Event, Host, World};
 use crate::sim::agenda::up_to;
 use crate::sim::stores::{DIR, at_once};
 use crate::sim::{Application, Note, Path};
@@ -23,6 +23,20 @@ pub(super) enum Job<A: Application> {
     SaveSnapshot(Image<<A::Machine as StateMachine>::Snapshot>),
     Compact(Zxid),
     Seal,
+}
+
+impl<A: Application> Host<A> {
+    /// A process that takes a role has found its log whole. If its snapshots are too, any rot was
+    /// in unused space or has been deleted, and excuses no later failure.
+    pub(super) fn forget_harmless_rot(&mut self) {
+        let process = self.process.as_ref().expect("the server is running");
+        // These reads must not use up a failure that is meant for the server.
+        if self.has_rot && !process.has_new_rot && !self.disk.is_failure_pending() {
+            let snapshots = &process.stores.snapshots;
+            let are_whole = |held: Vec<_>| held.into_iter().all(|it| snapshots.verify(it).is_ok());
+            self.has_rot = !snapshots.list().is_ok_and(are_whole);
+        }
+    }
 }
 
 impl<A: Application> World<A> {
@@ -62,6 +76,9 @@ impl<A: Application> World<A> {
             let durable = process.stores.with_log(Log::sync)?;
             process.replica.on_logged(durable);
             self.note(server, Note::Logged(durable));
+            if self.is_swamped(server) {
+                self.coverage.reach(Path::Swamped);
+            }
             return Ok(());
         }
         let (mut group, mut hint) = (Vec::new(), Zxid::ZERO);
@@ -208,6 +225,7 @@ impl<A: Application> World<A> {
         if let Ok(size @ 1..) = file.and_then(|file| file.size()) {
             host.disk.rot(&path, offset % size).expect("the file exists");
             host.has_rot = true;
+            self.process(server).has_new_rot = true;
             self.note(server, Note::Suffered(format!("{name} rots at {}", offset % size)));
         }
     }

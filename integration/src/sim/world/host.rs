@@ -1,6 +1,6 @@
 //! A machine, and the lives of the process on it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,7 +30,12 @@ pub(in crate::sim) struct Host<A: Application> {
     pub may_fail: bool,
     /// Whether the failure that is set stands for a power cut in the middle of a call.
     pub is_failure_a_power_cut: bool,
+    /// Whether a bit has flipped that may yet be read.
     pub has_rot: bool,
+    /// The longest that applying one batch takes.
+    pub apply_time: Duration,
+    /// Every server that has been in its list since its storage was last empty.
+    pub(super) listed: BTreeSet<ServerId>,
     /// What the stores last said was durable.
     pub stored: LogState,
     /// The end of the last batch given to the log, durable or not.
@@ -57,6 +62,9 @@ pub(in crate::sim) struct Process<A: Application> {
     pub(super) is_disk_busy: bool,
     pub(super) needs_sync: bool,
     pub(super) is_turn_due: bool,
+    pub(super) is_applying: bool,
+    /// Whether a bit has flipped since this process checked its log.
+    pub(super) has_new_rot: bool,
     pub(super) is_stopping: bool,
     /// What fell due while the process is paused.
     pub(super) postponed: Option<Vec<Event<A>>>,
@@ -104,6 +112,8 @@ impl<A: Application> Host<A> {
             may_fail: false,
             is_failure_a_power_cut: false,
             has_rot: false,
+            apply_time: Duration::ZERO,
+            listed: BTreeSet::new(),
             stored: LogState::default(),
             written: Zxid::ZERO,
             unfinished: None,
@@ -154,6 +164,7 @@ impl<A: Application> World<A> {
         }
         (host.written, host.unfinished, host.last_error) = (host.stored.last, None, None);
         host.life += 1;
+        host.listed.extend(host.config.roster.0.keys());
         host.process = Some(Process {
             replica,
             storage: stores.storage(),
@@ -166,6 +177,8 @@ impl<A: Application> World<A> {
             is_disk_busy: false,
             needs_sync: false,
             is_turn_due: false,
+            is_applying: false,
+            has_new_rot: false,
             is_stopping: false,
             postponed: None,
             last_barrier: 0,
@@ -259,6 +272,13 @@ impl<A: Application> World<A> {
         self.note(server, Note::Suffered("wiped".into()));
         let old = self.hosts.remove(&server).expect("the server is configured");
         self.hosts.insert(server, Host { life: old.life, ..Host::new(&old.config, &mut self.rng) });
+    }
+
+    /// Has each batch take up to so long to apply on a server.
+    pub fn set_apply_time(&mut self, server: ServerId, longest: Duration) {
+        if std::mem::replace(&mut self.host(server).apply_time, longest) != longest {
+            self.note(server, Note::Suffered(format!("applies a batch in {longest:?}")));
+        }
     }
 
     /// Freezes a server's process, if it is running, as SIGSTOP does.

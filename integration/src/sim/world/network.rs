@@ -81,6 +81,8 @@ impl<A: Application> World<A> {
         }
         if process.replica.address_of(peer).is_none() {
             process.replica.on_link_closed(link);
+            let was_listed = self.hosts[&server].listed.contains(&peer);
+            assert!(!was_listed, "server {server} has forgotten where server {peer} listens");
             return self.schedule_turn(server);
         }
         self.network.connections += 1;
@@ -99,6 +101,10 @@ impl<A: Application> World<A> {
             return;
         };
         self.observe(server, &message);
+        assert!(
+            !matches!(message, Message::Ack(_) | Message::Progress(_)) || !self.is_swamped(server),
+            "server {server} asks for more, with its backlog over the limit"
+        );
         let host = &self.hosts[&server];
         let process = host.process.as_ref().expect("the server is running");
         let (end, to) =

@@ -50,16 +50,39 @@ impl<A: Application> World<A> {
         }
 
         // Delivering takes a turn of its own, so that a crash can fall between any two batches.
-        if let Some(batch) = self.process(server).replica.deliver(|_, ()| {}) {
+        let process = self.process(server);
+        if !process.is_applying
+            && let Some(batch) = process.replica.deliver(|_, ()| {})
+        {
             self.note(server, Note::Delivered(batch.last()));
             self.checker.check_delivery(server, &self.hosts[&server].stored, &batch);
             self.check_state(server);
-            self.schedule_turn(server);
+            self.spend_apply_time(server);
         }
         self.serve(server);
         if self.process(server).is_stopping && !status.handing_over {
             self.stop_cleanly(server);
         }
+    }
+
+    fn spend_apply_time(&mut self, server: ServerId) {
+        let longest = self.hosts[&server].apply_time;
+        if longest.is_zero() {
+            return self.schedule_turn(server);
+        }
+        self.process(server).is_applying = true;
+        let delay = up_to(&mut self.rng, longest);
+        self.schedule(server, delay, Event::Applied);
+    }
+
+    /// Whether a learner holds more unapplied history than it may, and could apply some.
+    pub(super) fn is_swamped(&self, server: ServerId) -> bool {
+        let host = &self.hosts[&server];
+        let process = host.process.as_ref().expect("the server is running");
+        let (replica, delivered) = (&process.replica, process.replica.delivered());
+        delivered < replica.committed().min(host.stored.last)
+            && self.checker.bytes_between(delivered, process.last) > process.config.backlog_bytes
+            && replica.status().role != Role::Leading
     }
 
     fn serve(&mut self, server: ServerId) {
@@ -154,7 +177,8 @@ impl<A: Application> World<A> {
         let mut reach = |path| self.coverage.reach(path);
         match &report {
             Report::Nominated(_) => {
-                (process.phase, process.new_leader_end) = (Phase::Discovery, None)
+                (process.phase, process.new_leader_end) = (Phase::Discovery, None);
+                host.forget_harmless_rot();
             }
             Report::Established(epoch) => {
                 process.phase = Phase::Broadcast;
@@ -194,6 +218,7 @@ impl<A: Application> World<A> {
             },
             Report::Damaged(damage) => {
                 assert!(host.has_rot, "server {server} took a torn write for damage: {damage}");
+                host.listed = process.config.roster.0.keys().copied().collect();
             }
             Report::StartedAfresh(_) => reach(Path::Healed),
             _ => {}
@@ -205,7 +230,9 @@ impl<A: Application> World<A> {
     pub(super) fn check_state(&mut self, server: ServerId) {
         let replica = self.replica(server).expect("the server is running");
         let digest = self.application.digest(server, replica.machine());
-        self.checker.check_state(server, replica.delivered(), digest);
+        let (delivered, membership) = (replica.delivered(), replica.status().membership);
+        self.checker.check_state(server, delivered, digest);
+        self.checker.check_membership(server, delivered, &membership);
     }
 
     fn stop_cleanly(&mut self, server: ServerId) {

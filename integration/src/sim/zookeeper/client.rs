@@ -306,6 +306,7 @@ impl Client {
             coverage.reach(Path::KeptConnection);
         }
         (self.session.last_zxid, link.confirmed) = (reply.zxid, sent_at);
+        wires.sockets[link.socket].trusted_until = sent_at + patience;
         if let Purpose::Recount = purpose {
             link.stage = Stage::Ready;
         }

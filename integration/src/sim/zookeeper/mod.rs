@@ -3,6 +3,7 @@
 mod client;
 mod environment;
 mod expectations;
+mod overdue;
 mod server;
 
 use std::collections::BTreeMap;
@@ -55,6 +56,8 @@ struct Socket {
     /// Nothing more passes in either direction, and neither end is told.
     is_dead: bool,
     last_due: Duration,
+    /// Until when the answers on it have told its client that the session lives.
+    trusted_until: Duration,
 }
 
 enum Event {
@@ -67,7 +70,8 @@ enum Event {
 impl Wires {
     fn open(&mut self, client: usize) -> usize {
         let server = self.addresses[self.rng.usize(..self.addresses.len())];
-        self.sockets.push(Socket { client, server, is_dead: false, last_due: self.now });
+        let (last_due, trusted_until) = (self.now, Duration::ZERO);
+        self.sockets.push(Socket { client, server, is_dead: false, last_due, trusted_until });
         self.sockets.len() - 1
     }
 

@@ -13,7 +13,8 @@ use zab_server::tree::{Session, Tree, Znode};
 use zab_server::wire::SessionId;
 
 use super::environment::{State, Surroundings};
-use super::{Event, Wires};
+use super::overdue::{Deadlines, Timer};
+use super::{Event, Socket, Wires};
 use crate::sim::Port;
 
 /// In the frame that answers a handshake.
@@ -23,10 +24,9 @@ pub struct Server {
     service: Service,
     surroundings: Arc<Surroundings>,
     liveness: Liveness,
-    next_liveness_tick: Duration,
-    /// The report in flight and when it was made, and when the last confirmed one was.
-    report: Option<(u64, Duration)>,
-    confirmed: Duration,
+    timer: Timer,
+    /// The barrier that carries the report in flight.
+    report: Option<u64>,
     tasks: BTreeMap<usize, Task>,
     /// Sockets are numbered in order, and those that have been here do not come back.
     closed: Vec<usize>,
@@ -39,14 +39,7 @@ struct Task {
     unread: Vec<u8>,
     has_ended: bool,
     barrier: Option<u64>,
-    /// When it first ran, and when it last had input.
-    opened: Option<Duration>,
-    last_input: Duration,
-    /// `last_input` as of the report in flight, and as of the last confirmed one.
-    reported_input: Duration,
-    confirmed_input: Duration,
-    /// Ticks of the liveness timer since the handshake's answer or the last confirmation.
-    unconfirmed_ticks: u32,
+    deadlines: Deadlines,
     /// The session that the handshake's answer named.
     session: Option<SessionId>,
     /// That session's state then, and how many snapshots had been installed.
@@ -66,14 +59,15 @@ impl Server {
         let state =
             State { now, wall_clock_offset_ms: 1 << 40, rng: fastrand::Rng::with_seed(seed) };
         let surroundings = Arc::new(Surroundings(state.into()));
+        let peer_timeout = settings.peer_timeout;
         let (service, machine) = Service::with_environment(settings, surroundings.clone());
+        let liveness = Liveness::new(&service);
         let server = Self {
-            liveness: Liveness::new(&service),
+            timer: Timer::new(now, liveness.interval(), peer_timeout),
+            liveness,
             service,
             surroundings,
-            next_liveness_tick: now,
             report: None,
-            confirmed: Duration::ZERO,
             tasks: BTreeMap::new(),
             closed: Vec::new(),
         };
@@ -93,6 +87,7 @@ impl Server {
         if self.closed.contains(&socket) {
             return false;
         }
+        let now = self.surroundings.0.lock().now;
         let task = self.tasks.entry(socket).or_insert_with(|| Task {
             connection: self
                 .service
@@ -102,11 +97,7 @@ impl Server {
             unread: Vec::new(),
             has_ended: false,
             barrier: None,
-            opened: None,
-            last_input: Duration::ZERO,
-            reported_input: Duration::ZERO,
-            confirmed_input: Duration::ZERO,
-            unconfirmed_ticks: 0,
+            deadlines: Deadlines::new(now),
             session: None,
             standing: None,
         });
@@ -119,23 +110,21 @@ impl Server {
     pub fn serve(&mut self, port: &mut Port, wires: &mut Wires) {
         self.surroundings.0.lock().now = port.now;
         self.service.set_serving(port.is_serving);
-        if let Some((_, made)) = self.report.take_if(|(id, _)| *id <= port.confirmed_barrier) {
-            self.confirmed = made;
+        if self.report.take_if(|id| *id <= port.confirmed_barrier).is_some() {
+            self.timer.on_confirmation();
             for task in self.tasks.values_mut() {
-                (task.unconfirmed_ticks, task.confirmed_input) = (0, task.reported_input);
+                task.deadlines.on_confirmation(port.now, &self.timer);
             }
             self.liveness.confirm();
         }
         // After a pause, either the timer or the sockets may come first.
-        if port.now >= self.next_liveness_tick && wires.rng.u8(..4) > 0 {
-            self.next_liveness_tick = port.now + self.liveness.interval();
-            self.tasks
-                .values_mut()
-                .for_each(|task| task.count_unconfirmed(self.liveness.interval()));
-            if let Some(note) = self.liveness.tick() {
-                self.report = Some((port.barrier(note), port.now));
-                self.tasks.values_mut().for_each(|task| task.reported_input = task.last_input);
+        if self.timer.is_due(port.now) && wires.rng.u8(..4) > 0 {
+            let note = self.liveness.tick();
+            self.timer.tick(port.now, note.is_some());
+            for task in self.tasks.values_mut() {
+                task.deadlines.on_tick(&self.timer, note.is_some());
             }
+            self.report = note.map(|note| port.barrier(note)).or(self.report);
         }
         self.tasks.retain(|&socket, task| {
             if task.barrier.take_if(|id| *id <= port.passed_barrier).is_some() {
@@ -152,14 +141,20 @@ impl Server {
             let standing = session.map(|session| (session, port.snapshots_installed));
             if !is_finished {
                 task.standing = task.standing.or(standing);
+                task.deadlines.timeout =
+                    task.standing.map(|(it, _)| Duration::from_millis(it.timeout_ms.into()));
             } else {
-                assert!(
-                    task.standing.is_none()
-                        || task.standing != standing
-                        || task.is_overdue(port.now, self.confirmed),
-                    "unseen failover: server {} closes a connection without cause",
-                    wires.sockets[socket].server
-                );
+                if task.standing.is_some() {
+                    let Socket { server, trusted_until, .. } = wires.sockets[socket];
+                    assert!(
+                        task.standing != standing || task.has_ended || task.deadlines.is_overdue(),
+                        "unseen failover: server {server} closes a connection without cause"
+                    );
+                    assert!(
+                        session.is_some() || trusted_until <= port.now,
+                        "a session ends, though server {server} has let its client trust it"
+                    );
+                }
                 wires.send(socket, Event::ToClient, None);
                 self.closed.push(socket);
             }
@@ -177,36 +172,15 @@ impl Server {
 }
 
 impl Task {
-    fn count_unconfirmed(&mut self, tick: Duration) {
-        let Some((session, _)) = self.standing else { return };
-        assert!(
-            tick * self.unconfirmed_ticks
-                <= Duration::from_millis(session.timeout_ms.into()) / 3 + tick,
-            "a connection outlives a third of its timeout with no word from a leader"
-        );
-        self.unconfirmed_ticks += 1;
-    }
-
-    /// Whether a connection whose session has neither moved nor ended may be closed.
-    fn is_overdue(&self, now: Duration, confirmed: Duration) -> bool {
-        let timeout_ms = self.standing.map_or(0, |(session, _)| session.timeout_ms);
-        let timeout = Duration::from_millis(timeout_ms.into());
-        let unconfirmed = now - confirmed.max(self.opened.unwrap_or_default());
-        // The leader may expire a session of which it has had no news for its timeout.
-        let unreported = now - self.confirmed_input.max(self.opened.unwrap_or_default());
-        self.has_ended || unreported >= timeout || unconfirmed >= timeout / 3
-    }
-
     /// Returns whether it did anything.
     fn round(&mut self, socket: usize, port: &mut Port, wires: &mut Wires) -> bool {
         let (connection, mut has_worked) = (&mut self.connection, false);
-        self.opened.get_or_insert(port.now);
         connection.register(&Waker::from(self.alarm.clone()));
         if !self.unread.is_empty()
             && let Some(input) = connection.input()
         {
             input.extend_from_slice(&std::mem::take(&mut self.unread));
-            self.last_input = port.now;
+            self.deadlines.on_input();
             has_worked = true;
         }
         if self.has_ended && self.unread.is_empty() {
