@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Sourced by test.sh and benchmark.sh: moves to the workspace and installs what they need.
+# Sourced by the other scripts here: moves to the workspace and installs what they need.
 
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
@@ -12,14 +12,15 @@ fi
 target=$(realpath -m "${CARGO_TARGET_DIR:-target}")
 mkdir -p "$target"
 
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 apt_install() {
     echo "Installing $* with apt" >&2
     local apt_get=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
-    if ((EUID != 0)); then
-        apt_get=(sudo "${apt_get[@]}")
-    fi
-    "${apt_get[@]}" update >&2
-    "${apt_get[@]}" install --yes --no-install-recommends "$@" >&2
+    as_root "${apt_get[@]}" update >&2
+    as_root "${apt_get[@]}" install --yes --no-install-recommends "$@" >&2
 }
 
 # Rust links with the system's C compiler.
@@ -64,14 +65,14 @@ need_rocksdb() {
     export ROCKSDB_LIB_DIR=$prefix/lib
 }
 
-# Puts a Python with the pinned packages first on PATH.
+# need_python PYTHON NAME REQUIREMENTS: activates target/NAME, an environment with those packages.
 need_python() {
-    local venv=$target/venv requirements=integration/requirements.txt
+    local python=$1 venv=$target/$2 requirements=$3
     if ! cmp -s "$requirements" "$venv/requirements.txt"; then
-        python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
-        python3 -m venv --clear "$venv"
+        "$python" -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+        "$python" -m venv --clear "$venv"
         "$venv/bin/pip" install --quiet --requirement "$requirements"
         cp "$requirements" "$venv/"
     fi
-    export PATH=$venv/bin:$PATH
+    export VIRTUAL_ENV=$venv PATH=$venv/bin:$PATH
 }

@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# Every check and every test, including those that need Java, Python or strace.
+# Every check, and every test but those of suites.sh, including those that need Java, Python or strace.
 
 # shellcheck source=integration/setup.sh
 source "$(dirname "$0")/setup.sh"
 need_linker
 need_zookeeper
 need_strace
-need_python
+need_python python3 venv integration/requirements.txt
 need_rocksdb
 
 set -x
@@ -16,6 +16,7 @@ ruff check .
 find . \( -name target -o -name tests -o -name '.?*' \) -prune -o -name '*.py' -print0 |
     xargs --null --no-run-if-empty mypy --strict
 cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+cargo clippy --locked --workspace --test suites --all-features -- -D warnings
 cargo test --locked --workspace --all-features --no-fail-fast -- --include-ignored
 python3 integration/planted_bugs/run.py --check
 cargo run --locked --profile simulation -p integration --bin simulate -- --seeds 5000
