@@ -44,7 +44,7 @@ mod tls;
 
 #[cfg(feature = "identity")]
 pub use identity::{
-    Certificates, ClusterSecret, Credentials, Keys, KeysError, NamesHost, SecretError,
+    Certificates, ClusterSecret, Credentials, Keys, KeysError, NamesHost, PlainText, SecretError,
 };
 pub use listen::{ListenError, listen};
 pub use memory::{MemoryNetwork, MemoryTransport};
@@ -55,7 +55,7 @@ pub use rustls;
 #[cfg(feature = "tcp")]
 pub use tcp::TcpTransport;
 #[cfg(feature = "tls")]
-pub use tls::{PlainText, TlsTransport};
+pub use tls::TlsTransport;
 
 #[cfg(all(doctest, feature = "conformance", feature = "quic"))]
 #[doc = include_str!("../README.md")]

@@ -15,7 +15,7 @@ use crate::dial::connection;
 use crate::handshakes::Handshakes;
 use crate::identity::{explain, greeting};
 use crate::tcp::connect;
-use crate::{Credentials, ListenError, TcpTransport};
+use crate::{Credentials, ListenError, PlainText, TcpTransport};
 
 /// By itself, rustls reads 4 KiB at a time and writes 64 KiB.
 const READ_BUFFER_BYTES: usize = 64 << 10;
@@ -27,21 +27,6 @@ const ONLY_TLS: [u8; 14] = [21, 3, 3, 0, 2, 2, 70, 21, 3, 3, 0, 2, 1, 0];
 const SPEAKS_PLAIN_TEXT: &str = "it speaks plain text, and this server TLS";
 
 type Socket = BufReader<TcpStream>;
-
-/// How far a [`TlsTransport`] goes along with peers that have no keys.
-///
-/// Servers that are one value apart can talk, so a running cluster moves from [`TcpTransport`] to
-/// TLS by taking these in order. Until the last, whoever reaches the ports can act as any server.
-#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
-pub enum PlainText {
-    /// Dials in plain text, and accepts either.
-    Dialled,
-    /// Dials with TLS, and accepts either.
-    Accepted,
-    /// TLS only.
-    #[default]
-    Refused,
-}
 
 /// Connects servers over TCP with TLS 1.3. Both ends prove which server they are.
 ///

@@ -36,6 +36,21 @@ pub enum Keys {
     Certificates(Certificates),
 }
 
+/// How far a `TlsTransport` goes along with peers that have no keys.
+///
+/// Servers that are one value apart can talk, so a running cluster moves from plain TCP to
+/// TLS by taking these in order. Until the last, whoever reaches the ports can act as any server.
+#[derive(Clone, Copy, Debug, Default, Eq, PartialEq)]
+pub enum PlainText {
+    /// Dials in plain text, and accepts either.
+    Dialled,
+    /// Dials with TLS, and accepts either.
+    Accepted,
+    /// TLS only.
+    #[default]
+    Refused,
+}
+
 /// A server's identity, for a transport that authenticates. Clones share it, so one that is kept
 /// can replace the keys of a running transport.
 ///

@@ -1,8 +1,8 @@
 //! Congestion control that tells stray loss from a full queue.
 //!
 //! CUBIC slows down at every loss, so a path that drops one packet in a hundred holds it to a
-//! dozen packets a round trip, however wide the path is. A full queue soon drops many more than
-//! that, so CUBIC is told of losses only while they are frequent.
+//! dozen packets a round trip, however wide the path is. A full queue lengthens the round trip, or
+//! if it is short, drops many more than that. So CUBIC is told of losses only with one of those signs.
 
 use std::any::Any;
 use std::sync::Arc;
@@ -21,7 +21,7 @@ pub(super) struct LossTolerance;
 impl ControllerFactory for LossTolerance {
     fn build(self: Arc<Self>, now: Instant, mtu: u16) -> Box<dyn Controller> {
         let cubic = Arc::new(CubicConfig::default()).build(now, mtu);
-        Box::new(TolerantCubic { cubic, recent: Sample::CLEAN })
+        Box::new(TolerantCubic { cubic, recent: Sample::CLEAN, is_queueing: false })
     }
 }
 
@@ -50,18 +50,20 @@ impl Sample {
 struct TolerantCubic {
     cubic: Box<dyn Controller>,
     recent: Sample,
+    is_queueing: bool,
 }
 
 impl Controller for TolerantCubic {
     fn on_ack(&mut self, now: Instant, sent: Instant, bytes: u64, idle: bool, rtt: &RttEstimator) {
         self.recent.add(bytes, 0);
+        self.is_queueing = rtt.get() > rtt.min() * 3 / 2;
         self.cubic.on_ack(now, sent, bytes, idle, rtt);
     }
 
     fn on_congestion_event(&mut self, now: Instant, sent: Instant, persists: bool, lost: u64) {
         self.recent.add(0, lost);
         // With nothing lost, a router has said so itself (ECN).
-        if persists || lost == 0 || self.recent.shows_congestion() {
+        if persists || lost == 0 || self.is_queueing || self.recent.shows_congestion() {
             self.cubic.on_congestion_event(now, sent, persists, lost);
         }
     }
@@ -79,7 +81,7 @@ impl Controller for TolerantCubic {
     }
 
     fn clone_box(&self) -> Box<dyn Controller> {
-        Box::new(Self { cubic: self.cubic.clone_box(), recent: self.recent })
+        Box::new(Self { cubic: self.cubic.clone_box(), ..*self })
     }
 
     fn into_any(self: Box<Self>) -> Box<dyn Any> {
