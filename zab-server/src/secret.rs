@@ -15,8 +15,8 @@ impl Secret {
     }
 
     /// Whether `guess` is the secret.
-    pub fn is(&self, guess: &str) -> bool {
-        self.0.as_bytes().ct_eq(guess.as_bytes()).into()
+    pub fn is(&self, guess: &[u8]) -> bool {
+        self.0.as_bytes().ct_eq(guess).into()
     }
 }
 
@@ -28,7 +28,7 @@ impl<T: Into<String>> From<T> for Secret {
 
 impl PartialEq for Secret {
     fn eq(&self, other: &Self) -> bool {
-        self.is(&other.0)
+        self.is(other.0.as_bytes())
     }
 }
 

@@ -122,7 +122,7 @@ fn a_changed_log_directory_is_not_taken_for_a_first_start() -> Outcome {
 
 #[test]
 fn security_asked_for_in_any_flag_is_not_silently_dropped() -> Outcome {
-    const JAAS: &str = "-Djava.security.auth.login.config=/etc/jaas.conf";
+    const JAAS: &str = "-Djava.security.auth.login.config=absent-jaas.conf";
     let ensemble = Ensemble::builder().prepare()?;
     let command = || ensemble[1].command();
     for output in [
@@ -130,7 +130,7 @@ fn security_asked_for_in_any_flag_is_not_silently_dropped() -> Outcome {
         refusal(command().env("JVMFLAGS", format!("-Xmx1g {JAAS}")))?,
         refusal(command().env("SERVER_JVMFLAGS", JAAS))?,
     ] {
-        assert_mentions(&output, "JAAS file is not supported");
+        assert_mentions(&output, "absent-jaas.conf: cannot read it");
     }
     Ok(())
 }

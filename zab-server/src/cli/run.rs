@@ -42,7 +42,7 @@ pub(super) async fn run(options: Options) -> Outcome {
         "zab-server {} is server {}, with clients on {} and data in {:?}",
         env!("CARGO_PKG_VERSION"),
         config.ensemble.id,
-        config.clients.endpoint,
+        config.clients.ports,
         config.data_dir,
     );
     if options.supervised {

@@ -1,13 +1,12 @@
 //! What an operator can learn of the connections, and do to them.
 
 use std::mem::take;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use super::Service;
 use super::conversation::{Conversation, Phase};
 use super::stats::{LastReply, Traffic};
-use crate::tree::Credentials;
 use crate::wire::SessionId;
 
 /// One connection at one moment.
@@ -15,6 +14,8 @@ use crate::wire::SessionId;
 pub struct ConnectionReport {
     /// The client's end.
     pub client: SocketAddr,
+    /// Whether it uses TLS.
+    pub is_secure: bool,
     /// Whether more of its requests would be taken now.
     pub is_reading: bool,
     /// Its requests that are accepted and not yet answered.
@@ -52,10 +53,7 @@ impl Service {
 
     /// Whether this `user:password` is the digest super user's. `skipACL` makes nobody one.
     pub fn is_super_user(&self, credential: &[u8]) -> bool {
-        let mut credentials = Credentials::new(Ipv4Addr::UNSPECIFIED.into(), false);
-        let known = self.shared.settings.super_digest.as_deref();
-        credentials.authenticate(b"digest", credential, known).is_ok()
-            && credentials.identities().is_super()
+        self.shared.settings.access.is_super_digest(credential)
     }
 
     /// Starts the server's counts and latencies again, and leaves each connection's.
@@ -109,6 +107,7 @@ fn report(conversation: &Conversation, clock_zero: i64) -> ConnectionReport {
     let is_reading = is_open && !conversation.held && conversation.has_room();
     ConnectionReport {
         client,
+        is_secure: conversation.is_secure,
         is_reading,
         outstanding: conversation.outstanding(),
         traffic,

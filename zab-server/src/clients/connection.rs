@@ -18,7 +18,7 @@ use super::reconfig::Reconfiguration;
 use super::registry::Handle;
 use super::service::Shared;
 use super::watches::{self, LazyWatches};
-use crate::tree::Credentials;
+use crate::tree::{Credentials, Scheme};
 
 /// A client's connection, with no socket. Dropping it closes it, and leaves its session alive.
 ///
@@ -42,17 +42,24 @@ pub struct Connection {
 }
 
 impl Service {
-    /// Admits a connection from `client`, unless that address has too many.
+    /// Admits a connection from `client`, unless that address or the server has too many.
     pub fn connect(&self, client: SocketAddr) -> Option<Connection> {
-        let shared = self.shared.clone();
-        let (now, limit) = (shared.environment.now(), shared.settings.max_connections_per_address);
+        let (shared, settings) = (self.shared.clone(), &self.shared.settings);
+        let now = shared.environment.now();
         let mut registry = shared.registry.lock();
-        if limit != 0 && registry.connections_from(client.ip()) >= limit {
+        let reached = |count, limit| (limit != 0 && count >= limit).then_some(limit);
+        let from_address = registry.connections_from(client.ip());
+        if let Some(fault) = reached(from_address, settings.max_connections_per_address)
+            .map(Fault::TooManyConnections)
+            .or(reached(registry.connections(), settings.admission.max_connections)
+                .map(Fault::Full))
+        {
             drop(registry);
-            shared.log_fault(client, Fault::TooManyConnections(limit));
+            shared.log_fault(client, fault);
             return None;
         }
-        let credentials = Credentials::new(client.ip(), shared.settings.skip_acl);
+        let access = &settings.access;
+        let credentials = Credentials::new(client.ip(), access.skip_acl).offered(access.schemes);
         let conversation = registry.add(|id| Conversation::new(id, client, credentials, now));
         drop(registry);
         let (inbox, intake, sending) = (Inbox::new(), Intake::default(), Outbox::default());
@@ -66,6 +73,18 @@ impl Connection {
         match &mut self.conversation.lock().waker {
             Some(known) => known.clone_from(waker),
             vacant => *vacant = Some(waker.clone()),
+        }
+    }
+
+    /// The connection uses TLS. `subject` is that of the trusted certificate that the client showed.
+    pub fn secure(&mut self, subject: Option<&str>) {
+        let mut conversation = self.conversation.lock();
+        conversation.is_secure = true;
+        if let Some(subject) = subject {
+            let is_super = self.shared.settings.access.super_subject.as_deref() == Some(subject);
+            if conversation.credentials.add(Scheme::X509, subject.as_bytes(), is_super).is_err() {
+                conversation.abort(Fault::AuthFailed);
+            }
         }
     }
 
@@ -153,6 +172,11 @@ impl Connection {
             }
         }
         &mut self.sending
+    }
+
+    /// Whether even what the socket has yet to send is to be dropped.
+    pub fn is_aborted(&self) -> bool {
+        self.conversation.lock().phase == Phase::Aborted
     }
 
     /// Whether it is time to close the socket.

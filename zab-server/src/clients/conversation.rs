@@ -73,6 +73,10 @@ pub struct Conversation {
     /// The session under which the registry lists it.
     pub session: Option<SessionId>,
     pub credentials: Credentials,
+    /// Whether it uses TLS.
+    pub is_secure: bool,
+    /// Whether its session is a local one of read-only mode, which the registry does not list.
+    pub is_read_only: bool,
     pub outbox: Outbox,
     pub waker: Option<Waker>,
     pub fault: Option<Fault>,
@@ -114,6 +118,8 @@ impl Conversation {
             phase: Phase::Greeting,
             session: None,
             credentials,
+            is_secure: false,
+            is_read_only: false,
             outbox: Outbox::default(),
             waker: None,
             fault: None,
@@ -136,6 +142,11 @@ impl Conversation {
 
     pub fn is_attached(&self) -> bool {
         matches!(self.phase, Phase::Attached { .. })
+    }
+
+    /// Whether it has, or has asked for, a session that the leader knows of.
+    pub fn has_session(&self) -> bool {
+        matches!(self.phase, Phase::Attaching { .. } | Phase::Attached { .. }) && !self.is_read_only
     }
 
     /// Whether everything taken so far has its answer.

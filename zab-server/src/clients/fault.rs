@@ -1,5 +1,6 @@
 //! Why the server ended a connection, and saying so.
 
+use std::fmt::Display;
 use std::net::SocketAddr;
 use std::time::Duration;
 
@@ -12,6 +13,8 @@ const WARNINGS_PER_SECOND: u32 = 10;
 pub enum Fault {
     #[error("its address already has {0} connections, the limit set by maxClientCnxns")]
     TooManyConnections(usize),
+    #[error("this server already has {0} connections, the limit set by maxCnxns")]
+    Full(usize),
     #[error("the process is close to its limit of {0} open files; raise it with `ulimit -n`")]
     OutOfDescriptors(u64),
     #[error("malformed frame: its length is {length}, and jute.maxbuffer allows 0 to {limit}")]
@@ -20,8 +23,20 @@ pub enum Fault {
     Malformed(&'static str),
     #[error("it sent the unknown opcode {0}")]
     UnknownOpcode(i32),
-    #[error("it authenticated with a scheme other than digest or ip, or with too many identities")]
+    #[error("it authenticated with a scheme that is not open to it, or with too many identities")]
     AuthFailed,
+    #[error("SASL failed: its user is unknown, its password wrong, or it did not use DIGEST-MD5")]
+    SaslFailed,
+    #[error("it made a request before authenticating, which this server requires")]
+    Unauthenticated,
+    #[error("it is looking for an ensemble whose name is not in ensembleAuthName")]
+    OtherEnsemble,
+    #[error("this server is read-only, and can open only new sessions for clients that allow that")]
+    ReadOnly,
+    #[error("it has seen a zxid beyond this read-only server's {0}")]
+    Behind(Zxid),
+    #[error("this server leads, and leaderServes=no")]
+    Leading,
     #[error("it did not complete a handshake in time")]
     SlowHandshake,
     #[error("this server has no leader yet, or is still catching up")]
@@ -61,7 +76,7 @@ pub struct FaultLog {
 }
 
 impl FaultLog {
-    pub fn record(&mut self, now: Duration, client: SocketAddr, fault: Fault) {
+    pub fn record(&mut self, now: Duration, client: SocketAddr, fault: impl Display) {
         if now.as_secs() != self.second {
             *self = Self { second: now.as_secs(), warnings: 0 };
         }

@@ -9,8 +9,10 @@ use std::time::Duration;
 
 use zab_core::{Requests, Zxid};
 
+use super::availability::open_local_session;
 use super::conversation::{Conversation, Phase};
 use super::fault::Fault;
+use super::login::{self, Sasl};
 use super::queries::View;
 use super::reconfig::Reconfiguration;
 use super::service::Shared;
@@ -50,6 +52,9 @@ pub struct Intake {
     /// Whether the last request was a ping, which clients send when they are idle.
     pub pinged: bool,
     pub reconfiguration: Reconfiguration,
+    sasl: Sasl,
+    /// Whether it has been seen to have any identity that the server requires.
+    is_admitted: bool,
     closing: bool,
 }
 
@@ -77,13 +82,13 @@ impl Intake {
         let Pass { shared, conversation, view, now, is_vouched_for, has_searched } = pass;
         let (session, attachment) = match conversation.phase {
             Phase::Attached { session, attachment, .. } if !self.closing => (session, attachment),
-            Phase::Greeting => return self.greet(shared, conversation, payload, *now),
+            Phase::Greeting => return self.greet(pass, payload),
             _ => return Err(Wait::Turn),
         };
         // A server that a reconfig has removed still answers it.
         let may_answer =
             shared.is_serving() || matches!(self.reconfiguration, Reconfiguration::Ended(_));
-        if !may_answer || !*is_vouched_for {
+        if (!may_answer || !*is_vouched_for) && !conversation.is_read_only {
             return Err(Wait::Leader);
         }
         if !conversation.has_room() {
@@ -97,7 +102,25 @@ impl Intake {
             return Ok(());
         };
         self.pinged = opcode == opcode::PING;
+        let logs_in = matches!(opcode, opcode::AUTH | opcode::SASL);
+        if !self.is_admitted && !logs_in {
+            self.is_admitted = shared.settings.access.admits(&conversation.credentials);
+            if !self.is_admitted {
+                login::refuse_stranger(conversation, xid);
+                return Ok(());
+            }
+        }
         let query = match Request::decode(opcode, body) {
+            Ok(Request::Write(Write::CloseSession)) if conversation.is_read_only => {
+                reply::success(conversation.outbox.tail(), xid, Zxid::ZERO, |_| {});
+                conversation.drain();
+                return Ok(());
+            }
+            Ok(Request::Write(_) | Request::Reconfig(_) | Request::Query(Query::Sync { .. }))
+                if conversation.is_read_only =>
+            {
+                Err(ErrorCode::NOT_READ_ONLY)
+            }
             Ok(Request::Write(write)) => {
                 let caller = conversation.credentials.identities();
                 let submission = Submission::Write { session, attachment, caller, opcode, body };
@@ -120,14 +143,17 @@ impl Intake {
                 return Err(Wait::Leader);
             }
             Ok(Request::Query(query)) => Ok(query),
-            Err(error) if opcode != opcode::AUTH => Err(error),
+            Err(error) if !logs_in => Err(error),
             // The rest change or end the connection, which must not affect earlier requests.
             _ if !conversation.is_settled() => return Err(Wait::Turn),
             Ok(Request::Auth { scheme, credential }) => {
-                authenticate(shared, conversation, xid, scheme, credential);
+                login::authenticate(&shared.settings.access, conversation, xid, scheme, credential);
                 return Ok(());
             }
-            Ok(Request::Sasl { .. }) => Err(ErrorCode::UNIMPLEMENTED),
+            Ok(Request::Sasl { token }) => {
+                self.sasl.step(shared, conversation, xid, token);
+                return Ok(());
+            }
             Ok(Request::Reconfig(request)) => {
                 let tree = view.as_ref().ok_or(Wait::Tree)?.tree;
                 return self.reconfiguration.take(shared, tree, conversation, xid, request);
@@ -139,7 +165,7 @@ impl Intake {
                 return Ok(());
             }
             Err(_) => {
-                conversation.fail(Fault::Malformed("auth request"));
+                conversation.fail(Fault::Malformed("auth or sasl request"));
                 return Ok(());
             }
         };
@@ -167,25 +193,29 @@ impl Intake {
     }
 
     /// The leader decides on every handshake, so a server that lags never misjudges one.
-    fn greet(
-        &mut self,
-        shared: &Shared,
-        conversation: &mut Conversation,
-        payload: &[u8],
-        now: Duration,
-    ) -> Result<(), Wait> {
+    fn greet(&mut self, pass: &mut Pass<'_, '_, '_>, payload: &[u8]) -> Result<(), Wait> {
+        let Pass { shared, conversation, view, now, .. } = pass;
         let Ok(request) = ConnectRequest::decode(payload) else {
             conversation.fail(Fault::Malformed("handshake"));
             return Ok(());
         };
-        // One sent now would be resent much later, and take the session from its next connection.
-        if !shared.is_serving() {
-            return Err(Wait::Leader);
-        }
         let (settings, with_read_only_flag) = (&shared.settings, request.read_only.is_some());
         let timeout = Duration::from_millis(request.timeout_ms.try_into().unwrap_or(0))
             .max(settings.min_session_timeout)
             .min(settings.max_session_timeout);
+        if shared.is_read_only() {
+            let tree = view.as_ref().ok_or(Wait::Tree)?.tree;
+            open_local_session(shared, tree, conversation, request, timeout);
+            return Ok(());
+        }
+        // One sent now would be resent much later, and take the session from its next connection.
+        if !shared.is_serving() {
+            return Err(Wait::Leader);
+        }
+        if shared.is_spared() {
+            conversation.fail(Fault::Leading);
+            return Ok(());
+        }
         let handshake = |password| Handshake {
             token: conversation.id.0,
             last_zxid_seen: request.last_zxid_seen,
@@ -207,26 +237,7 @@ impl Intake {
             }
         };
         self.requests.push_with(|out| submission.encode(out));
-        (conversation.phase, conversation.since) = (Phase::Attaching { with_read_only_flag }, now);
+        (conversation.phase, conversation.since) = (Phase::Attaching { with_read_only_flag }, *now);
         Ok(())
     }
-}
-
-fn authenticate(
-    shared: &Shared,
-    conversation: &mut Conversation,
-    xid: i32,
-    scheme: &[u8],
-    credential: &[u8],
-) {
-    let (out, zxid) = (conversation.outbox.tail(), Zxid::ZERO);
-    let super_digest = shared.settings.super_digest.as_deref();
-    match conversation.credentials.authenticate(scheme, credential, super_digest) {
-        Ok(()) => reply::success(out, xid, zxid, |_| {}),
-        Err(error) => {
-            reply::failure(out, xid, zxid, error);
-            conversation.fail(Fault::AuthFailed);
-        }
-    }
-    conversation.traffic.count_reply(Duration::ZERO);
 }

@@ -38,12 +38,14 @@ const PATIENCE_WITHOUT_LEADER: Duration = Duration::from_secs(2);
 pub struct Liveness {
     shared: Arc<Shared>,
     last_tick: Duration,
-    /// For how long ticks have run. The two times below are on this clock.
+    /// For how long ticks have run. The times below are on this clock.
     running: Duration,
     /// When the report in flight was made.
     reporting: Option<Duration>,
     /// When the last one that a leader confirmed was made.
     confirmed: Duration,
+    /// When the server was last seen serving.
+    served: Duration,
 }
 
 impl Liveness {
@@ -56,6 +58,7 @@ impl Liveness {
             running,
             reporting: None,
             confirmed: running,
+            served: running,
         }
     }
 
@@ -72,6 +75,10 @@ impl Liveness {
         let gap = now.saturating_sub(std::mem::replace(&mut self.last_tick, now));
         let step = gap.min(self.interval() * MAX_GAP_INTERVALS);
         self.running += step;
+        if self.shared.is_serving() {
+            self.served = self.running;
+        }
+        self.shared.note_outage(self.running - self.served);
         let excess = self.shared.watches.lock().excess();
         let mut registry = self.shared.registry.lock();
         let (mut alive, mut has_sessions) = (std::mem::take(&mut registry.unreported), false);
@@ -86,8 +93,7 @@ impl Liveness {
             if self.reporting.is_none() {
                 conversation.reported = conversation.last_heard;
             }
-            has_sessions |=
-                matches!(conversation.phase, Phase::Attaching { .. } | Phase::Attached { .. });
+            has_sessions |= conversation.has_session();
             let excess = excess.filter(|(id, _)| *id == conversation.id).map(|(_, fault)| fault);
             if let Some(fault) = self.overdue(conversation, now).or(excess) {
                 conversation.abort(fault);
@@ -131,11 +137,14 @@ impl Liveness {
             }
             Phase::Greeting | Phase::Attaching { .. } => {
                 let has_asked = conversation.held || !conversation.is_settled();
-                (has_asked && !self.shared.is_serving() && age >= PATIENCE_WITHOUT_LEADER)
+                let is_servable = self.shared.is_serving()
+                    || self.shared.is_read_only() && conversation.phase == Phase::Greeting;
+                (has_asked && !is_servable && age >= PATIENCE_WITHOUT_LEADER)
                     .then_some(Fault::NotServing)
             }
             // Were it to speak now, the news might reach the leader too late.
             Phase::Attached { timeout, .. } if silence >= timeout => Some(Fault::Silent),
+            Phase::Attached { .. } if conversation.is_read_only => None,
             Phase::Attached { .. } if conversation.may_have_lapsed(now, grace) => {
                 Some(Fault::Lapsed)
             }

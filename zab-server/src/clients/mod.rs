@@ -8,16 +8,21 @@
 //! None of the three does I/O, and they take time and randomness from an [`Environment`], so a
 //! simulator can drive them. [`Service::serve`] drives them with sockets.
 
+mod access;
+mod availability;
 mod census;
 mod connection;
 mod conversation;
 mod countdown;
 mod delivery;
+mod digest_md5;
+mod encryption;
 mod environment;
 mod fault;
 mod inbox;
 mod intake;
 mod liveness;
+mod login;
 mod machine;
 mod outbox;
 mod queries;
@@ -30,13 +35,16 @@ mod stats;
 mod watch_census;
 mod watches;
 
+pub use access::{Access, DigestAlgorithm};
+pub use availability::Admission;
 pub use census::{ConnectionReport, SessionReport};
 pub use connection::Connection;
+pub use encryption::Encryption;
 pub use environment::Environment;
 pub use liveness::Liveness;
 pub use machine::Machine;
 pub use reconfig::{Directory, RosterEdit};
 pub use service::{Service, Settings};
-pub use socket::Words;
+pub use socket::{Port, Words};
 pub use stats::{LastReply, Stats, Traffic};
 pub use watch_census::WatchSummary;

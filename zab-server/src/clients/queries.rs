@@ -161,7 +161,9 @@ impl<'a> View<'a, '_> {
                 }
                 reply::success(to.outbox.tail(), xid, zxid, |_| {});
             }
-            Query::WhoAmI => return Err(ErrorCode::UNIMPLEMENTED),
+            Query::WhoAmI => {
+                reply::success(to.outbox.tail(), xid, zxid, |out| to.credentials.encode_users(out));
+            }
             Query::Ping => reply::success(to.outbox.tail(), reply::PING_XID, zxid, |_| {}),
         }
         Ok(())

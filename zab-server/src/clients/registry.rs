@@ -27,6 +27,10 @@ pub struct Registry {
 }
 
 impl Registry {
+    pub fn connections(&self) -> usize {
+        self.by_id.len()
+    }
+
     pub fn connections_from(&self, address: IpAddr) -> usize {
         self.per_address.get(&address).copied().unwrap_or(0)
     }

@@ -1,18 +1,19 @@
 //! The service, and what its parts share.
 
+use std::fmt::Display;
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
 use zab_core::{Membership, ServerId};
 
+use super::availability::Availability;
 use super::environment::System;
-use super::fault::{Fault, FaultLog};
+use super::fault::FaultLog;
 use super::registry::Registry;
 use super::watches::Watches;
-use super::{Directory, Environment, Machine, Stats};
+use super::{Access, Admission, Directory, Environment, Machine, Stats};
 use crate::tree::Tree;
 
 /// How clients are served.
@@ -30,10 +31,10 @@ pub struct Settings {
     pub max_frame_bytes: usize,
     /// `maxClientCnxns`, or 0 for no limit.
     pub max_connections_per_address: usize,
-    /// Whether this server's clients pass every ACL check.
-    pub skip_acl: bool,
-    /// The `user:hash` of the digest identity that passes every ACL check.
-    pub super_digest: Option<String>,
+    /// Which connections are taken, beyond that.
+    pub admission: Admission,
+    /// How clients authenticate.
+    pub access: Access,
 }
 
 /// ZooKeeper's service on one server. Clones are handles to the same one.
@@ -53,16 +54,12 @@ pub(super) struct Shared {
     pub directory: OnceLock<Box<dyn Directory>>,
     /// Written under the tree's lock, so that it agrees with `/zookeeper/config`.
     pub membership: Mutex<Membership>,
+    pub availability: Availability,
     faults: Mutex<FaultLog>,
-    serving: AtomicBool,
 }
 
 impl Shared {
-    pub fn is_serving(&self) -> bool {
-        self.serving.load(Ordering::Acquire)
-    }
-
-    pub fn log_fault(&self, client: SocketAddr, fault: Fault) {
+    pub fn log_fault(&self, client: SocketAddr, fault: impl Display) {
         self.faults.lock().record(self.environment.now(), client, fault);
     }
 }
@@ -87,7 +84,7 @@ impl Service {
             directory: OnceLock::new(),
             membership: Mutex::default(),
             faults: Mutex::default(),
-            serving: AtomicBool::new(false),
+            availability: Availability::default(),
         });
         (Self { shared: shared.clone() }, Machine::new(shared))
     }
@@ -95,15 +92,6 @@ impl Service {
     /// Fills in `/zookeeper/config` and allows reconfig. Call it once, before the node starts.
     pub fn set_directory(&self, directory: impl Directory) {
         assert!(self.shared.directory.set(Box::new(directory)).is_ok(), "there is one already");
-    }
-
-    /// Follows the node's [`serving`](zab_core::Status::serving), which starts out false.
-    /// Meanwhile connections are kept, and their requests held.
-    pub fn set_serving(&self, serving: bool) {
-        let was_serving = self.shared.serving.swap(serving, Ordering::AcqRel);
-        if serving && !was_serving {
-            self.shared.registry.lock().for_each(|conversation| conversation.wake());
-        }
     }
 
     /// Looks at the tree. Nothing is applied until `read` returns.

@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::io;
+use std::net::SocketAddr;
 use std::os::fd::AsRawFd;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -11,14 +12,15 @@ use std::time::Duration;
 use bytes::{Buf, Bytes};
 use rustix::process::{Resource, getrlimit};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 use tokio::time::MissedTickBehavior;
-use zab_core::Node;
+use zab_core::{Node, Status};
 
+use super::encryption::Stream;
 use super::fault::Fault;
-use super::{Connection, Liveness, Service};
+use super::{Connection, Encryption, Liveness, Service};
 
 /// Accepting fails while the process is out of file descriptors, which takes time to pass.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(500);
@@ -30,27 +32,40 @@ const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 /// Answers a four-letter word. Letters that are no word get no bytes.
 pub type Words = dyn Fn([u8; 4]) -> Pin<Box<dyn Future<Output = Bytes> + Send>> + Send + Sync;
 
+/// Where clients connect.
+#[derive(Debug)]
+pub struct Port {
+    /// The socket.
+    pub listener: TcpListener,
+    /// `None` for plain text only.
+    pub encryption: Option<Encryption>,
+}
+
 impl Service {
     /// Accepts and serves clients, and reports their sessions, until it is dropped. That closes
     /// the connections. The reports run on `node_thread`, where no connection can delay them.
     pub async fn serve(
         self,
-        listener: TcpListener,
+        ports: Vec<Port>,
         node: Node<()>,
         words: Arc<Words>,
         node_thread: &Handle,
     ) {
-        let mut reports = JoinSet::new();
+        let mut tasks = JoinSet::new();
         let (service, leader) = (self.clone(), node.clone());
-        reports.spawn_on(async move { service.report(&leader).await }, node_thread);
-        tokio::join!(self.accept(listener, &node, words), self.follow(&node), reports.join_all());
+        tasks.spawn_on(async move { service.report(&leader).await }, node_thread);
+        for port in ports {
+            let (service, node, words) = (self.clone(), node.clone(), words.clone());
+            tasks.spawn(async move { service.accept(port, &node, words).await });
+        }
+        tokio::join!(self.follow(&node), tasks.join_all());
     }
 
-    async fn accept(&self, listener: TcpListener, node: &Node<()>, words: Arc<Words>) {
+    async fn accept(&self, port: Port, node: &Node<()>, words: Arc<Words>) {
         let mut tasks = JoinSet::new();
         loop {
             let accepted = tokio::select! {
-                accepted = listener.accept() => accepted,
+                accepted = port.listener.accept() => accepted,
                 Some(_) = tasks.join_next() => continue,
             };
             match accepted {
@@ -61,7 +76,17 @@ impl Service {
                     } else if stream.set_nodelay(true).is_ok()
                         && let Some(connection) = self.connect(client)
                     {
-                        tasks.spawn(drive(connection, stream, node.clone(), words.clone()));
+                        let (node, words) = (node.clone(), words.clone());
+                        match port.encryption.clone() {
+                            None => tasks.spawn(drive(connection, stream, node, words)),
+                            Some(encryption) => tasks.spawn(self.clone().drive_encrypted(
+                                encryption,
+                                connection,
+                                (stream, client),
+                                node,
+                                words,
+                            )),
+                        };
                     }
                 }
                 Err(error) if error.kind() == io::ErrorKind::ConnectionAborted => {}
@@ -73,14 +98,30 @@ impl Service {
         }
     }
 
+    async fn drive_encrypted(
+        self,
+        encryption: Encryption,
+        mut connection: Connection,
+        accepted: (TcpStream, SocketAddr),
+        node: Node<()>,
+        words: Arc<Words>,
+    ) -> io::Result<()> {
+        // Boxed, so that its memory is freed for the rest of the connection's life.
+        match Box::pin(encryption.start(&self, &mut connection, accepted)).await {
+            Some(Stream::Plain(stream)) => drive(connection, stream, node, words).await,
+            Some(Stream::Secure(stream)) => drive(connection, stream, node, words).await,
+            None => Ok(()),
+        }
+    }
+
     async fn follow(&self, node: &Node<()>) {
         let mut status = node.status();
         status.mark_changed();
         while status.changed().await.is_ok() {
-            let serving = status.borrow_and_update().serving;
-            self.set_serving(serving);
+            let now = status.borrow_and_update().clone();
+            self.set_status(&now);
         }
-        self.set_serving(false);
+        self.set_status(&Status::default());
     }
 
     async fn report(&self, node: &Node<()>) {
@@ -122,10 +163,13 @@ async fn drive(
             let mut progressed = false;
             connection.register(cx.waker());
             if let Some(input) = connection.input()
-                && let Poll::Ready(count) = pin!(stream.read_buf(input)).poll(cx)?
+                && let Poll::Ready(outcome) = pin!(stream.read_buf(input)).poll(cx)
             {
-                if count == 0 {
-                    connection.end_input();
+                match outcome {
+                    Ok(1..) => {}
+                    // Many clients close without ending TLS first. A cut frame is never taken.
+                    Err(error) if error.kind() != io::ErrorKind::UnexpectedEof => Err(error)?,
+                    _ => connection.end_input(),
                 }
                 progressed = true;
             }
@@ -168,8 +212,8 @@ async fn drive(
                     Poll::Pending => {}
                 }
             }
-            let _ = Pin::new(&mut stream).poll_flush(cx)?;
-            if connection.is_finished() {
+            let is_flushed = Pin::new(&mut stream).poll_flush(cx)?.is_ready();
+            if connection.is_finished() && (is_flushed || connection.is_aborted()) {
                 return Poll::Ready(io::Result::Ok(None));
             }
             if !progressed {
@@ -178,7 +222,11 @@ async fn drive(
         }
     })
     .await?;
-    let Some(word) = word else { return Ok(()) };
+    let Some(word) = word else {
+        drop(connection);
+        // This ends TLS properly, if the socket has room for that.
+        return tokio::time::timeout(Duration::ZERO, stream.shutdown()).await?;
+    };
     let answer = async {
         stream.write_all(&words(word).await).await?;
         // Whoever has seen the end must not find this connection still counted.

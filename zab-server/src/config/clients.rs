@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use super::properties::Properties;
 use super::setting::Setting;
-use super::{ConfigError, Endpoint, Ensemble, endpoint};
+use super::{ClientPorts, ConfigError, Ensemble, access};
+use crate::clients::{Access, Admission};
 use crate::tree::Rules;
 
 const MAX_FRAME_BYTES: u64 = 32 << 20;
@@ -15,7 +16,7 @@ const MAX_FRAME_BYTES: u64 = 32 << 20;
 #[derive(Clone, Debug, Eq, PartialEq)]
 pub struct Clients {
     /// Where they connect.
-    pub endpoint: Endpoint,
+    pub ports: ClientPorts,
     /// `minSessionTimeout`.
     pub min_session_timeout: Duration,
     /// `maxSessionTimeout`.
@@ -24,10 +25,10 @@ pub struct Clients {
     pub max_frame_bytes: usize,
     /// `maxClientCnxns`, where 0 is no limit.
     pub max_connections_per_address: usize,
-    /// `skipACL`.
-    pub skip_acl: bool,
-    /// The digest identity that passes every ACL check.
-    pub super_digest: Option<String>,
+    /// Which connections are taken, beyond that.
+    pub admission: Admission,
+    /// How they authenticate.
+    pub access: Access,
     /// The four-letter words that are answered. `*` stands for all.
     pub words: BTreeSet<String>,
     /// `extendedTypesEnabled`, `enforceQuota` and `znode.container.*`.
@@ -60,57 +61,31 @@ impl Clients {
             properties.get_or("maxClientCnxns", 60, |it| it.number(0..=i32::MAX as u64))?;
         let mut words = properties.get("4lw.commands.whitelist", read_words)?.unwrap_or_default();
         words.insert("srvr".into());
+        let admission = access::read_admission(properties, tick)?;
+        words.extend(admission.read_only_after.map(|_| "isro".into()));
         properties.show("4lw.commands.whitelist", Vec::from_iter(words.clone()).join(","));
+        let ports = ClientPorts::read(properties, ensemble)?;
         Ok(Self {
-            endpoint: read_client_endpoint(properties, ensemble)?,
             min_session_timeout: min,
             max_session_timeout: max,
             max_frame_bytes: max_frame as usize,
             max_connections_per_address: per_address as usize,
-            skip_acl: properties.get_or("skipACL", "no", read_skip_acl)? == "yes",
-            super_digest: properties
-                .get("DigestAuthenticationProvider.superDigest", read_digest)?,
+            admission,
+            access: access::read_access(properties, &ports)?,
+            ports,
             words,
             rules: read_rules(properties)?,
         })
     }
 }
 
-/// The client port can be given by its own keys, in this server's line, or both ways.
-fn read_client_endpoint(
-    properties: &mut Properties,
-    ensemble: &Ensemble,
-) -> Result<Endpoint, ConfigError> {
-    let id = ensemble.id;
-    let line = ensemble.servers.get(&id);
-    if line.is_some_and(|line| line.secure_client.is_some()) {
-        let problem =
-            format!("TLS for clients is not supported; remove the last port of server.{id}");
-        return Err(properties.error(problem));
-    }
-    let in_line = line.and_then(|line| line.client.clone());
-    let disagrees = |setting: &Setting, endpoint: &Endpoint| {
-        setting.error(format!("server.{id} puts clients on {endpoint}; make the two agree"))
+fn read_words(setting: &Setting) -> Result<BTreeSet<String>, ConfigError> {
+    let words = setting.value.split(',').map(str::trim).filter(|word| !word.is_empty());
+    let check = |word: &str| match word == "*" || word.bytes().all(|b| b.is_ascii_lowercase()) {
+        true => Ok(word.to_owned()),
+        false => Err(setting.expected("* or lower-case words between commas, as in ruok,mntr")),
     };
-    let mut endpoint = match (properties.take("clientPort"), in_line) {
-        (Some(port), Some(endpoint)) if port.port()? != endpoint.port => {
-            return Err(disagrees(&port, &endpoint));
-        }
-        (_, Some(endpoint)) => endpoint,
-        (Some(port), None) => Endpoint::new(None, port.port()?),
-        (None, None) => return Err(properties.missing("clientPort", "2181")),
-    };
-    if let Some(address) = properties.take("clientPortAddress") {
-        let host = address.host()?;
-        if endpoint::is_wildcard(&endpoint.host) {
-            endpoint.host = host;
-        } else if !endpoint::is_wildcard(&host) && host != endpoint.host {
-            return Err(disagrees(&address, &endpoint));
-        }
-    }
-    properties.show("clientPortAddress", &endpoint.host);
-    properties.show("clientPort", endpoint.port);
-    Ok(endpoint)
+    words.map(check).collect()
 }
 
 fn read_rules(properties: &mut Properties) -> Result<Rules, ConfigError> {
@@ -142,29 +117,4 @@ fn read_rules(properties: &mut Properties) -> Result<Rules, ConfigError> {
             Setting::boolean,
         )?,
     })
-}
-
-fn read_words(setting: &Setting) -> Result<BTreeSet<String>, ConfigError> {
-    let words = setting.value.split(',').map(str::trim).filter(|word| !word.is_empty());
-    let check = |word: &str| match word == "*" || word.bytes().all(|b| b.is_ascii_lowercase()) {
-        true => Ok(word.to_owned()),
-        false => Err(setting.expected("* or lower-case words between commas, as in ruok,mntr")),
-    };
-    words.map(check).collect()
-}
-
-/// ZooKeeper takes `true` and `YES` for no. Whoever wrote those may have meant either.
-fn read_skip_acl(setting: &Setting) -> Result<&'static str, ConfigError> {
-    match setting.value.as_str() {
-        "yes" => Ok("yes"),
-        "no" | "false" => Ok("no"),
-        _ => Err(setting.expected("yes or no")),
-    }
-}
-
-fn read_digest(setting: &Setting) -> Result<String, ConfigError> {
-    match setting.value.split_once(':') {
-        Some(_) => Ok(setting.value.clone()),
-        None => Err(setting.expected("user:digest")),
-    }
 }

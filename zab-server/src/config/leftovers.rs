@@ -15,23 +15,12 @@ const REFUSED: &[(&str, Option<&str>, &str)] = &[
     ("quorum.auth.enableSasl", Some("false"), "SASL between peers"),
     ("quorum.auth.learnerRequireSasl", Some("false"), "SASL between peers"),
     ("quorum.auth.serverRequireSasl", Some("false"), "SASL between peers"),
-    ("secureClientPort*", None, "TLS for clients"),
-    ("client.portUnification", Some("false"), "TLS for clients"),
-    ("sessionRequireClientSASLAuth", Some("false"), "SASL for clients"),
-    ("java.security.auth.login.config", None, "SASL from a JAAS file"),
-    ("enforce.auth.enabled", Some("false"), "enforced authentication"),
-    ("ensembleAuthName", None, "checking the ensemble's name"),
-    ("DigestAuthenticationProvider.enabled", Some("true"), "turning the digest scheme off"),
-    ("DigestAuthenticationProvider.digestAlg", Some("SHA1"), "another digest algorithm"),
     ("admin.forceHttps", Some("false"), "HTTPS"),
     ("admin.portUnification", Some("false"), "HTTPS"),
     ("admin.needClientAuth", Some("false"), "HTTPS"),
     ("metricsProvider.httpsPort", None, "HTTPS"),
     ("metricsProvider.ssl.*", None, "HTTPS"),
     ("audit.enable", Some("false"), "the audit log"),
-    ("readonlymode.enabled", Some("false"), "read-only mode"),
-    ("maxCnxns", Some("0"), "a limit on all connections together"),
-    ("leaderServes", Some("yes"), "a leader that takes no clients"),
     ("oraclePath", None, "an oracle quorum"),
     ("electionAlg", Some("3"), "another election algorithm"),
 ];
@@ -46,20 +35,18 @@ const SURPRISING: &[(&str, Option<&str>, &str)] = &[
 /// They tune Java's implementation, or only qualify a feature that [`REFUSED`] keeps off.
 #[rustfmt::skip]
 const IGNORED: &[&str] = &[
-    "-D*", "admin.*", "allowSaslFailedClients", "audit.*", "authProvider.*", "autopurge.*",
-    "client.certReload", "clientCnxnSocket", "clientPortListenBacklog", "closeSessionTxn.enabled",
+    "-D*", "admin.*", "audit.*", "autopurge.*", "clientCnxnSocket", "closeSessionTxn.enabled",
     "cnxTimeout", "commitLogCount", "commitProcessor.*", "connectToLearnerMasterLimit",
     "connection_throttle_*", "datadir.autocreate", "db.autocreate", "digest.enabled",
-    "electionPortBindRetry", "enforce.auth.schemes", "fastleader.*", "fips-mode", "flushDelay",
-    "fsync.warningthresholdms", "globalOutstandingLimit", "jmx.*", "jute.maxbuffer.extrasize",
-    "jvm.pause.*", "kerberos.*", "largeRequest*", "leader.*", "learner.*",
-    "localSessionsUpgradingEnabled", "log.*", "maxBatchSize", "maxGetChildrenResponseCacheSize",
-    "maxResponseCacheSize", "maxWriteQueuePollTime", "metricsProvider.*", "multiAddress.*",
-    "netty.*", "nio.*", "observer.*", "observerMasterPort", "preAllocSize", "quorum.auth.*",
-    "quorum.cnxn.threads.size", "request_*", "root.logger", "sasl.*", "serverCnxnFactory",
-    "snapCount", "snapSizeLimitInKb", "snapshot.*", "snapshotSizeFactor", "ssl.*",
-    "sslQuorumReloadCertFiles", "superUser*", "syncEnabled", "tcpKeepAlive", "txnLogSizeLimitInKb",
-    "watchManagerName", "X509AuthenticationProvider.*",
+    "electionPortBindRetry", "fastleader.*", "fips-mode", "flushDelay", "fsync.warningthresholdms",
+    "globalOutstandingLimit", "jmx.*", "jute.maxbuffer.extrasize", "jvm.pause.*", "kerberos.*",
+    "largeRequest*", "leader.*", "learner.*", "localSessionsUpgradingEnabled", "log.*",
+    "maxBatchSize", "maxGetChildrenResponseCacheSize", "maxResponseCacheSize",
+    "maxWriteQueuePollTime", "metricsProvider.*", "multiAddress.*", "netty.*", "nio.*",
+    "observer.*", "observerMasterPort", "preAllocSize", "quorum.auth.*", "quorum.cnxn.threads.size",
+    "request_*", "root.logger", "sasl.*", "serverCnxnFactory", "snapCount", "snapSizeLimitInKb",
+    "snapshot.*", "snapshotSizeFactor", "ssl.*", "sslQuorumReloadCertFiles", "syncEnabled",
+    "tcpKeepAlive", "txnLogSizeLimitInKb", "watchManagerName",
 ];
 
 /// Adds warnings, and returns the keys that were ignored.
@@ -75,8 +62,6 @@ pub(super) fn judge(properties: &mut Properties) -> Result<Vec<String>, ConfigEr
             if !is_set_to(&setting, quiet) {
                 properties.warnings.push(format!("{setting}: has no effect; {instead}"));
             }
-        } else if key.starts_with("authProvider.") && !is_stock_provider(&setting.value) {
-            return Err(unsupported(&setting, "a Java authentication plug-in"));
         } else if IGNORED.iter().any(|pattern| matches(pattern, key)) {
             ignored.push(printable(key));
         } else if key.to_lowercase().starts_with("zab.") {
@@ -105,14 +90,6 @@ fn matches(pattern: &str, key: &str) -> bool {
 
 fn is_set_to(setting: &Setting, value: Option<&str>) -> bool {
     value.is_some_and(|value| setting.value.eq_ignore_ascii_case(value))
-}
-
-/// These only offer a scheme. Without TLS or a JAAS file, nobody could use one that we lack.
-fn is_stock_provider(class: &str) -> bool {
-    let scheme = class
-        .strip_prefix("org.apache.zookeeper.server.auth.")
-        .and_then(|name| name.strip_suffix("AuthenticationProvider"));
-    matches!(scheme, Some("SASL" | "X509" | "Digest" | "IP"))
 }
 
 /// The closest of the `known` keys, after its distance in edits.

@@ -3,6 +3,10 @@
 //! A setting is named in one place: where its feature asks `Properties` for it. That also gives it
 //! a line in `check` and makes it a suggestion for misspelt keys.
 
+mod access;
+#[cfg(test)]
+mod access_tests;
+mod client_ports;
 mod clients;
 mod directory;
 mod effective;
@@ -10,6 +14,7 @@ mod endpoint;
 mod ensemble;
 mod error;
 mod http;
+mod jaas;
 mod launch;
 mod leftovers;
 mod ports;
@@ -24,6 +29,7 @@ mod tls;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+pub use client_ports::{ClientPorts, ClientTls};
 pub use clients::Clients;
 pub use effective::Effective;
 pub use endpoint::Endpoint;

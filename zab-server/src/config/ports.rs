@@ -6,7 +6,8 @@ use super::{Config, Endpoint};
 /// Says which two settings name one port, if any do.
 pub(super) fn clash(config: &Config) -> Option<String> {
     let own_line = format!("server.{}", config.ensemble.id);
-    let mut ports = vec![("clientPort", config.clients.endpoint.clone())];
+    let mut ports = Vec::from_iter(config.clients.ports.plain.clone().map(|at| ("clientPort", at)));
+    ports.extend(config.clients.ports.secure.clone().map(|at| ("secureClientPort", at)));
     ports.extend(config.admin.clone().map(|at| ("admin.serverPort", at)));
     // One listener serves both, if they are just the same.
     let metrics = config.metrics.clone().filter(|_| config.metrics != config.admin);

@@ -117,7 +117,7 @@ fn one_server_line_is_standalone_unless_that_is_turned_off() {
     let line = "server.1=zk1:2888:3888;2182\nzab.peerSecurity=none\n";
     let alone = load(line);
     assert!(alone.ensemble.is_standalone());
-    assert_eq!(alone.clients.endpoint.port, 2182);
+    assert_eq!(alone.clients.ports.plain.as_ref().unwrap().port, 2182);
     assert_eq!(alone.node().roster, load(ALONE).node().roster);
     assert!(!load(&format!("{line}standaloneEnabled=false")).ensemble.is_standalone());
 }
@@ -176,7 +176,7 @@ fn the_later_flag_wins_and_the_file_outranks_flags() {
     assert_eq!(Vec::from_iter(&config.clients.words), ["mntr", "ruok", "srvr"]);
     assert_eq!(config.timing.tick, Duration::from_secs(2));
     assert!(config.warnings[0].starts_with("-Dzookeeper.tickTime: tickTime=1: overridden"));
-    assert!(!config.clients.skip_acl, "ZooKeeper reads it only with its prefix");
+    assert!(!config.clients.access.skip_acl, "ZooKeeper reads it only with its prefix");
 }
 
 #[test]
@@ -227,11 +227,7 @@ fn a_bad_line_is_named_with_its_fix() {
 fn security_that_cannot_be_honoured_stops_start_up() {
     for (line, expected) in [
         ("sslQuorum=true", "TLS between peers is not supported"),
-        ("secureClientPort=2281", "TLS for clients is not supported"),
-        ("server.1=127.0.0.1:2888:3888;;2281", "TLS for clients is not supported"),
         ("quorum.auth.enableSasl=true", "SASL between peers is not supported"),
-        ("sessionRequireClientSASLAuth=true", "SASL for clients is not supported"),
-        ("enforce.auth.enabled=true", "enforced authentication is not supported"),
         ("authProvider.1=com.example.Ldap", "plug-in is not supported"),
         ("metricsProvider.ssl.keyStore.password=hunter2", "password=(hidden): HTTPS"),
         ("server.1=10.0.0.1:2888:3888", "set zab.peerSecurity=none"),
@@ -240,8 +236,8 @@ fn security_that_cannot_be_honoured_stops_start_up() {
     ] {
         assert_refused(load_with(&format!("{THREE}{line}"), &[], &[]), expected);
     }
-    let jaas = load_with(THREE, &[], &["-Djava.security.auth.login.config=/etc/jaas.conf"]);
-    assert_refused(jaas, "JAAS file is not supported");
+    let jaas = load_with(THREE, &[], &["-Djava.security.auth.login.config=absent.conf"]);
+    assert_refused(jaas, "absent.conf: cannot read it");
 }
 
 #[test]
@@ -266,7 +262,7 @@ fn two_settings_on_one_port_are_both_named() {
         assert_refused(load_with(&format!("{THREE}{line}"), &[], &[]), keys);
     }
     let apart = load(&format!("{THREE}clientPort=3888\nclientPortAddress=127.0.0.9"));
-    assert_eq!(apart.clients.endpoint.port, 3888);
+    assert_eq!(apart.clients.ports.plain.as_ref().unwrap().port, 3888);
 }
 
 #[test]

@@ -1,10 +1,9 @@
 //! The keys under `ssl.` and `ssl.quorum.`.
-#![allow(dead_code)]
 
 use super::ConfigError;
 use super::properties::Properties;
 use super::setting::{Setting, printable};
-use crate::tls::{self, ClientAuth, Password, StoreFile, TlsSettings, Version};
+use crate::tls::{self, ClientAuth, Password, StoreError, StoreFile, TlsSettings, Version};
 
 const CLIENT_AUTH: [(&str, ClientAuth); 3] =
     [("need", ClientAuth::Need), ("want", ClientAuth::Want), ("none", ClientAuth::None)];
@@ -43,6 +42,12 @@ pub(super) fn read(
     };
     keys.show(&settings);
     Ok(settings)
+}
+
+impl From<StoreError> for ConfigError {
+    fn from(StoreError { setting, file, problem }: StoreError) -> Self {
+        Self::new(setting, format_args!("{file:?} {problem}"))
+    }
 }
 
 struct Keys<'a> {

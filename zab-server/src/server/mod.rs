@@ -1,5 +1,6 @@
 //! Puts one server together: ports, stores, the replicating node and the services on top.
 
+mod client_ports;
 mod error;
 mod lost_log;
 mod members;
@@ -10,12 +11,12 @@ mod stores;
 
 use std::sync::Arc;
 
+use client_ports::OpenPorts;
 pub use error::ServerError;
 pub(crate) use members::list_ids;
 use node_thread::NodeThread;
 use ports::Ports;
 pub(crate) use stores::Stores;
-use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -96,17 +97,15 @@ impl Server {
 async fn serve_clients(
     id: ServerId,
     service: Service,
-    port: TcpListener,
+    ports: OpenPorts,
     node: Node<()>,
     words: Arc<Words>,
     node_thread: Handle,
 ) -> Result<(), ServerError> {
-    let port = port.into_std().map_err(ServerError::ClientPort)?;
     loop {
-        let listener =
-            port.try_clone().and_then(TcpListener::from_std).map_err(ServerError::ClientPort)?;
+        let ports = ports.lend().map_err(ServerError::ClientPort)?;
         tokio::select! {
-            () = service.clone().serve(listener, node.clone(), words.clone(), &node_thread) => return Ok(()),
+            () = service.clone().serve(ports, node.clone(), words.clone(), &node_thread) => return Ok(()),
             () = members::removal(id, node.status()) => {}
         }
     }
@@ -135,7 +134,7 @@ pub(crate) fn client_settings(config: &Config) -> Settings {
         peer_timeout: config.timing.peer_timeout,
         max_frame_bytes: clients.max_frame_bytes,
         max_connections_per_address: clients.max_connections_per_address,
-        skip_acl: clients.skip_acl,
-        super_digest: clients.super_digest.clone(),
+        admission: clients.admission.clone(),
+        access: clients.access.clone(),
     }
 }

@@ -7,10 +7,11 @@ use tokio::runtime::Handle;
 use zab_core::{PeerAddress, Transport};
 
 use super::ServerError;
+use super::client_ports::OpenPorts;
 use crate::config::{Config, Endpoint};
 
 pub(super) struct Ports {
-    pub clients: TcpListener,
+    pub clients: OpenPorts,
     pub admin: Option<TcpListener>,
     pub metrics: Option<TcpListener>,
     /// `None` if the file asks for no peer ports.
@@ -24,7 +25,7 @@ impl Ports {
             Some(address) => Some(listen_for_peers(config, address, node_thread).await?),
             None => None,
         };
-        let clients = listen("clientPort", &config.clients.endpoint).await?;
+        let clients = OpenPorts::bind(&config.clients.ports).await?;
         let admin = match &config.admin {
             Some(at) => Some(listen("admin.serverPort", at).await?),
             None => None,
@@ -48,7 +49,7 @@ pub(super) async fn listen_for_peers(
     bound.map_err(|cause| ServerError::Listen { setting, cause })
 }
 
-async fn listen(setting: &str, at: &Endpoint) -> Result<TcpListener, ServerError> {
+pub(super) async fn listen(setting: &str, at: &Endpoint) -> Result<TcpListener, ServerError> {
     let bound = zab_net::listen(&at.host, at.port).await;
     bound.map_err(|cause| ServerError::Listen { setting: setting.into(), cause })
 }

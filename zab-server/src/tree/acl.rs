@@ -10,6 +10,7 @@ use subtle::ConstantTimeEq;
 
 use super::grants::{Grants, Subnet};
 use super::identity::{self, Identities, Identity};
+use super::{Scheme, Schemes};
 use crate::wire::{AclEntry, AclList, ErrorCode, Permissions};
 
 /// The largest ACL, once `auth` entries are expanded.
@@ -107,7 +108,7 @@ pub(super) fn resolve(
     if requested == AclList::OPEN {
         return Ok(());
     }
-    let start = out.len();
+    let (start, offered) = (out.len(), caller.schemes());
     // The first entry stays out of the set, so that the usual list of one allocates nothing.
     let (first, mut seen) = (requested.entries().next(), AHashSet::new());
     let others = requested.entries().filter(|&entry| Some(entry) != first && seen.insert(entry));
@@ -115,11 +116,13 @@ pub(super) fn resolve(
         let before = out.len();
         if entry.scheme == b"auth" {
             for identity in caller.iter() {
-                if let Identity::Digest(id) = identity {
-                    AclEntry { scheme: b"digest", id, ..entry }.encode(out);
+                if let Identity::Named(scheme, id) = identity
+                    && offered.has(scheme)
+                {
+                    AclEntry { scheme: scheme.name().as_bytes(), id, ..entry }.encode(out);
                 }
             }
-        } else if is_valid(entry) {
+        } else if is_valid(entry, offered) {
             entry.encode(out);
         }
         if out.len() == before || out.len() - start > MAX_ACL_BYTES {
@@ -129,22 +132,19 @@ pub(super) fn resolve(
     Ok(())
 }
 
-fn is_valid(entry: AclEntry<'_>) -> bool {
-    match entry.scheme {
-        b"world" => entry.id == b"anyone",
-        b"digest" => {
-            // Two parts, as Java splits: without the empty ones at the end.
-            let parts = entry.id.rsplit(|&byte| byte == b':');
-            parts.skip_while(|part| part.is_empty()).count() == 2
-        }
-        b"ip" => Subnet::parse(entry.id).is_some(),
-        _ => false,
+fn is_valid(entry: AclEntry<'_>, offered: Schemes) -> bool {
+    match Scheme::named(entry.scheme) {
+        Some(scheme) => offered.has(scheme) && scheme.is_valid(entry.id),
+        None => entry.scheme == b"world" && entry.id == b"anyone",
     }
 }
 
 fn grants(list: AclList<'_>, wanted: Permissions, caller: Identities<'_>) -> bool {
     let matches = |entry: AclEntry<'_>, identity| match (entry.scheme, identity) {
-        (b"digest", Identity::Digest(id)) => entry.id.ct_eq(id).into(),
+        (b"sasl", _) if Identity::matches_every_sasl_entry(identity) => true,
+        (name, Identity::Named(scheme, id)) => {
+            name == scheme.name().as_bytes() && entry.id.ct_eq(id).into()
+        }
         (b"ip", Identity::Address(address)) => {
             Subnet::parse(entry.id).is_some_and(|subnet| subnet.contains(address))
         }
@@ -152,7 +152,7 @@ fn grants(list: AclList<'_>, wanted: Permissions, caller: Identities<'_>) -> boo
     };
     list.entries().filter(|entry| entry.permissions.intersects(wanted)).any(|entry| {
         entry.scheme == b"world" || caller.iter().any(|identity| matches(entry, identity))
-    }) || caller.iter().any(|identity| identity == Identity::Super)
+    }) || caller.iter().any(Identity::passes_every_check)
 }
 
 /// Makes equal ACLs share their memory.
@@ -209,12 +209,12 @@ mod tests {
 
     #[test]
     fn a_long_list_is_indexed_and_grants_just_what_its_entries_do() {
-        let credentials = |address: &str, password: &[u8], skip_acl| {
+        let credentials = |address: &str, scheme, id: &[u8], skip_acl| {
             let mut credentials = identity::Credentials::new(address.parse().unwrap(), skip_acl);
-            credentials.authenticate(b"digest", password, None).unwrap();
+            credentials.add(scheme, id, false).unwrap();
             credentials
         };
-        let (mut stored, known) = (Vec::new(), credentials("10.1.3.9", b"ann:right", false));
+        let mut stored = Vec::new();
         let mut add = |rights, scheme: &[u8], id: &[u8]| {
             AclEntry { permissions: Permissions(rights), scheme, id }.encode(&mut stored);
         };
@@ -223,20 +223,25 @@ mod tests {
         add(2, b"ip", b"10.1.2.3/23");
         add(4, b"ip", b"10.1.3.0/23");
         add(8, b"ip", b"::/0");
-        let Some(Identity::Digest(id)) = known.identities().iter().last() else { panic!() };
-        add(16, b"digest", id);
+        add(16, b"digest", b"ann:right");
+        add(2, b"sasl", b"bob");
+        add(4, b"x509", b"CN=cy");
 
         let acl = Acl::new(&stored);
         for (caller, expected) in [
-            (known, 23),
-            (credentials("10.1.4.9", b"ann:wrong", false), 1),
-            (credentials("10.0.0.99", b"", false), 31),
-            (credentials("::1", b"", false), 9),
-            (credentials("::1", b"", true), 31),
+            (credentials("10.1.3.9", Scheme::Digest, b"ann:right", false), 23),
+            (credentials("10.1.4.9", Scheme::Digest, b"ann:wrong", false), 1),
+            (credentials("10.1.4.9", Scheme::Sasl, b"ann:right", false), 1),
+            (credentials("10.1.4.9", Scheme::Sasl, b"bob", false), 3),
+            (credentials("10.1.4.9", Scheme::Sasl, b"super", false), 3),
+            (credentials("10.1.4.9", Scheme::X509, b"CN=cy", false), 5),
+            (credentials("10.0.0.99", Scheme::Digest, b"", false), 31),
+            (credentials("::1", Scheme::Digest, b"", false), 9),
+            (credentials("::1", Scheme::Digest, b"", true), 31),
         ] {
             let rights = [1, 2, 4, 8, 16].into_iter();
             let held = rights.filter(|&right| acl.allows(Permissions(right), caller.identities()));
-            assert_eq!(held.sum::<i32>(), expected);
+            assert_eq!(held.sum::<i32>(), expected, "{caller:?}");
         }
         assert!(acl.0.unwrap().0.index.get().is_some());
     }

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 
 use ahash::AHashMap;
-use sha1::{Digest, Sha1};
+use sha2::{Digest, Sha256};
 
+use super::Scheme;
 use super::identity::{Identities, Identity};
 use crate::wire::{AclList, Permissions};
 
@@ -20,13 +21,15 @@ pub(super) struct Grants {
 enum Grantee {
     World,
     /// A hash of the id, so that the time a lookup takes tells nothing of the id itself.
-    Digest([u8; 20]),
+    Named(Scheme, [u8; 32]),
+    /// Whoever any `sasl` entry names.
+    AnySasl,
     Subnet(Subnet),
 }
 
 impl Grantee {
-    fn digest(id: &[u8]) -> Self {
-        Self::Digest(Sha1::digest(id).into())
+    fn named(scheme: Scheme, id: &[u8]) -> Self {
+        Self::Named(scheme, Sha256::digest(id).into())
     }
 }
 
@@ -34,17 +37,23 @@ impl Grants {
     pub fn new(list: AclList<'_>) -> Self {
         let mut grants = Self::default();
         for entry in list.entries() {
-            let grantee = match entry.scheme {
-                b"world" => Grantee::World,
-                b"digest" => Grantee::digest(entry.id),
-                b"ip" => {
+            let mut grant = |grantee| {
+                *grants.rights.entry(grantee).or_default() |= entry.permissions.0;
+            };
+            match Scheme::named(entry.scheme) {
+                Some(Scheme::Ip) => {
                     let Some(subnet) = Subnet::parse(entry.id) else { continue };
                     grants.prefix_lengths.insert(subnet.bits);
-                    Grantee::Subnet(subnet)
+                    grant(Grantee::Subnet(subnet));
                 }
-                _ => continue,
-            };
-            *grants.rights.entry(grantee).or_default() |= entry.permissions.0;
+                Some(Scheme::Sasl) => {
+                    grant(Grantee::named(Scheme::Sasl, entry.id));
+                    grant(Grantee::AnySasl);
+                }
+                Some(scheme) => grant(Grantee::named(scheme, entry.id)),
+                None if entry.scheme == b"world" => grant(Grantee::World),
+                None => {}
+            }
         }
         grants
     }
@@ -55,8 +64,10 @@ impl Grants {
         };
         has(Grantee::World)
             || caller.iter().any(|identity| match identity {
-                Identity::Super => true,
-                Identity::Digest(id) => has(Grantee::digest(id)),
+                Identity::Super | Identity::Unchecked => true,
+                Identity::Schemes(_) => false,
+                _ if identity.matches_every_sasl_entry() => has(Grantee::AnySasl),
+                Identity::Named(scheme, id) => has(Grantee::named(scheme, id)),
                 Identity::Address(address) => {
                     let subnets = self
                         .prefix_lengths

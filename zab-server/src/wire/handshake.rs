@@ -68,12 +68,21 @@ pub struct ConnectResponse {
 impl ConnectResponse {
     /// Appends the frame. Some clients refuse the read-only flag unless they sent one.
     pub fn encode(&self, with_read_only_flag: bool, out: &mut Vec<u8>) {
+        self.encode_with(with_read_only_flag.then_some(false), out);
+    }
+
+    /// Appends the frame of a server that is read-only.
+    pub fn encode_read_only(&self, out: &mut Vec<u8>) {
+        self.encode_with(Some(true), out);
+    }
+
+    fn encode_with(&self, read_only: Option<bool>, out: &mut Vec<u8>) {
         put_sized(out, |out| {
             out.put_i32(0);
             out.put_u32(self.timeout_ms);
             out.put_i64(self.session.0);
             put_buffer(out, &self.password.0);
-            out.extend(with_read_only_flag.then_some(0));
+            out.extend(read_only.map(u8::from));
         });
     }
 }

@@ -58,14 +58,15 @@ fn ill_formed_entries_are_invalid() {
 #[test]
 fn the_super_user_and_skip_acl_pass_every_check() {
     let closed: Acl<'_> = &[(0, "world", "anyone")];
-    let mut admin = Ensemble::with(|settings| settings.super_digest = Some(ANN.into())).client(1);
+    let mut admin =
+        Ensemble::with(|settings| settings.access.super_digest = Some(ANN.into())).client(1);
     admin.ok(create_as("/a", PERSISTENT, closed));
     admin.ok(auth("digest", "ann:wrong"));
     admin.expect_errors([(set("/a", "", -1), -102)]);
     admin.ok(auth("digest", "ann:secret"));
     admin.ok(set("/a", "", -1));
 
-    let mut anyone = Ensemble::with(|settings| settings.skip_acl = true).client(1);
+    let mut anyone = Ensemble::with(|settings| settings.access.skip_acl = true).client(1);
     anyone.ok(create_as("/a", PERSISTENT, closed));
     anyone.expect_errors([(get("/a", false), 0), (set_acl("/a", &[], -1), -114)]);
 }

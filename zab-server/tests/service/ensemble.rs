@@ -80,8 +80,8 @@ impl Ensemble {
                 peer_timeout: Duration::from_millis(PEER_TIMEOUT_MS),
                 max_frame_bytes: 0xfffff,
                 max_connections_per_address: 0,
-                skip_acl: false,
-                super_digest: None,
+                admission: Default::default(),
+                access: Default::default(),
             };
             adjust(&mut settings);
             let (service, machine) = Service::with_environment(settings, environment.clone());

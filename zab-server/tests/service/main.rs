@@ -1,6 +1,8 @@
 //! The ZooKeeper service, driven with bytes in and bytes out: no sockets, clocks or node.
 
 mod acls;
+mod authentication;
+mod availability;
 mod client;
 mod ensemble;
 mod lasting_watches;
@@ -10,6 +12,7 @@ mod properties;
 mod quotas;
 mod reaping;
 mod requests;
+mod sasl;
 mod searches;
 mod sessions;
 mod watches;

@@ -1,5 +1,6 @@
-//! Key and trust stores as keytool and OpenSSL make them.
+//! Key and trust stores as keytool and OpenSSL make them, and a server that uses them.
 
+mod server;
 mod stores;
 mod trust;
 mod workshop;

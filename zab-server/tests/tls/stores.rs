@@ -16,6 +16,7 @@ fn problem_without_the_password(shop: &Workshop, key_store: &str) -> StoreProble
 }
 
 #[test]
+#[ignore = "needs Java; integration/test.sh runs it"]
 fn keytools_stores_open_whatever_they_are_named() {
     let shop = Workshop::new();
     for (format, algorithm) in [("JKS", "EC"), ("PKCS12", "RSA")] {

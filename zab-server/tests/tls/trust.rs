@@ -53,6 +53,7 @@ fn a_trusted_certificate_that_is_no_authority_vouches_only_for_itself() {
 }
 
 #[test]
+#[ignore = "needs Java; integration/test.sh runs it"]
 fn subjects_are_written_as_java_writes_them() {
     let subjects = [
         "/C=DE/ST=Bayern/L=München/street=Weg 1/O=Acme, Inc./OU=ops/CN=zk",

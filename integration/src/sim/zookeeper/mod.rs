@@ -168,8 +168,8 @@ impl Application for ZooKeeper {
             peer_timeout: self.peer_timeout,
             max_frame_bytes: 1 << 20,
             max_connections_per_address: 0,
-            skip_acl: false,
-            super_digest: None,
+            admission: Default::default(),
+            access: Default::default(),
         };
         let (server, machine) = Server::start(settings, self.wires.rng.u64(..), now);
         self.servers.insert(id, server);
