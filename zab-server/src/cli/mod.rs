@@ -111,7 +111,11 @@ pub fn main() -> ExitCode {
 }
 
 fn check(source: &ConfigSource) -> Outcome {
-    Ok(write!(io::stdout(), "{}", source.load()?.effective)?)
+    let config = source.load()?;
+    if let Some(tls) = &config.clients.ports.tls {
+        crate::tls::Credentials::load(&tls.settings)?;
+    }
+    Ok(write!(io::stdout(), "{}", config.effective)?)
 }
 
 fn block_on(command: impl Future<Output = Outcome>) -> Outcome {
