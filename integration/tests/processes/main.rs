@@ -10,6 +10,7 @@ mod healing;
 mod load;
 mod malformed_frames;
 mod monitoring;
+mod peer_security;
 mod reconfig;
 mod resizing;
 mod sessions;

@@ -1,35 +1,20 @@
 //! The backends that this build offers. No other module mentions a cargo feature.
 
-#[cfg(not(feature = "tcp"))]
-compile_error!("zab-server needs a transport: enable the `tcp` feature");
+#[cfg(not(any(feature = "tcp", feature = "quic")))]
+compile_error!("zab-server needs a transport: enable the `tcp` or the `quic` feature");
 #[cfg(not(feature = "file"))]
 compile_error!("zab-server needs a log store: enable the `file` feature");
 
 #[cfg(feature = "prometheus")]
 mod prometheus;
+mod transports;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use zab_core::{LogStore, PeerAddress, StorageError, Transport};
-use zab_net::ListenError;
-
-/// A value of `zab.transport`.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum TransportKind {
-    /// Plain TCP.
-    #[cfg(feature = "tcp")]
-    Tcp,
-}
-
-impl TransportKind {
-    pub(crate) async fn bind(self, at: &PeerAddress) -> Result<Arc<dyn Transport>, ListenError> {
-        match self {
-            #[cfg(feature = "tcp")]
-            Self::Tcp => Ok(Arc::new(zab_net::TcpTransport::bind(at).await?)),
-        }
-    }
-}
+pub(crate) use transports::TRANSPORTS;
+pub use transports::TransportKind;
+use zab_core::{LogStore, StorageError};
 
 /// A value of `zab.logStore`.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
@@ -48,12 +33,6 @@ impl LogStoreKind {
         }
     }
 }
-
-/// The transports by name, the default first.
-pub(crate) const TRANSPORTS: &[(&str, TransportKind)] = &[
-    #[cfg(feature = "tcp")]
-    ("tcp", TransportKind::Tcp),
-];
 
 /// The log stores by name, the default first.
 pub(crate) const LOG_STORES: &[(&str, LogStoreKind)] = &[

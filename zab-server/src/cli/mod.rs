@@ -2,6 +2,7 @@
 
 mod dev;
 mod init;
+mod keygen;
 mod recover;
 mod run;
 mod signals;
@@ -33,6 +34,10 @@ enum Command {
     /// Validate a configuration and print the effective settings, changing nothing
     #[command(after_help = "Example:\n  zab-server check zoo.cfg -Djute.maxbuffer=4194304")]
     Check(ConfigSource),
+    /// Create the secret by which an ensemble's servers know each other, or the steps to a new one
+    #[command(after_help = "Example:\n  zab-server keygen cluster.secret\n  \
+                            zab-server keygen --rotate cluster.secret")]
+    Keygen(keygen::Options),
     /// Let a new ensemble start without some of its voters; run it on one stopped founder
     #[command(after_help = "Example:\n  zab-server init zoo.cfg --without 3")]
     Init(init::Options),
@@ -97,6 +102,7 @@ pub fn main() -> ExitCode {
         Command::Dev(options) => block_on(dev::dev(options)),
         Command::Run(options) => block_on(run::run(options)),
         Command::Check(source) => check(&source),
+        Command::Keygen(options) => keygen::keygen(&options),
         Command::Init(options) => block_on(init::init(options)),
         Command::Recover(options) => block_on(recover::recover(options)),
         Command::Transfer(options) => block_on(transfer::transfer(options)),
@@ -114,6 +120,9 @@ fn check(source: &ConfigSource) -> Outcome {
     let config = source.load()?;
     if let Some(tls) = &config.clients.ports.tls {
         crate::tls::Credentials::load(&tls.settings)?;
+    }
+    if let Some(keys) = &config.ensemble.peer_policy.keys {
+        keys.load()?;
     }
     Ok(write!(io::stdout(), "{}", config.effective)?)
 }

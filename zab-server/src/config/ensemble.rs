@@ -5,10 +5,10 @@ use std::path::Path;
 
 use zab_core::{Member, PeerAddress, Roster, ServerId, VotingPower};
 
-use super::endpoint::{is_loopback, is_wildcard};
+use super::endpoint::is_wildcard;
 use super::properties::{Properties, read_text};
 use super::setting::{Setting, printable};
-use super::{ConfigError, Endpoint, OWN_DIR, ServerLine};
+use super::{ConfigError, OWN_DIR, PeerPolicy, ServerLine};
 
 const MEMBERSHIP_KEYS: [&str; 3] = ["server.", "group.", "weight."];
 
@@ -32,15 +32,6 @@ pub struct Ensemble {
     pub reconfig_enabled: bool,
     /// The fewest voters that a reconfig may leave.
     pub min_voters: usize,
-}
-
-/// The rules for peer ports, whether their address is in the file or remembered from an earlier one.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub struct PeerPolicy {
-    /// `quorumListenOnAllIPs`.
-    pub listens_everywhere: bool,
-    /// `zab.peerSecurity=none`.
-    pub trusts_network: bool,
 }
 
 impl Ensemble {
@@ -290,34 +281,4 @@ fn check_peer_type(
         properties.warnings.push(format!("{peer_type}: overridden by this server's server.N line"));
     }
     Ok(())
-}
-
-impl PeerPolicy {
-    fn read(properties: &mut Properties) -> Result<Self, ConfigError> {
-        let everywhere = properties.get_or("quorumListenOnAllIPs", false, Setting::boolean)?;
-        let opt_out = properties.get("zab.peerSecurity", |it| it.choice(&[("none", ())]))?;
-        Ok(Self { listens_everywhere: everywhere, trusts_network: opt_out.is_some() })
-    }
-
-    /// Where a server with this address listens, if it may. An error names `source`.
-    pub fn ports_for(
-        self,
-        address: &PeerAddress,
-        source: impl ToString,
-    ) -> Result<PeerAddress, ConfigError> {
-        let mut address = address.clone();
-        if self.listens_everywhere {
-            address.host = Endpoint::ANY_HOST.into();
-        }
-        if !is_loopback(&address.host) && !self.trusts_network {
-            let problem = format!(
-                "the peer ports would listen on {}, and peers do not authenticate, so whoever \
-                 reaches them can change any data; if the network is trusted, set \
-                 zab.peerSecurity=none",
-                address.host
-            );
-            return Err(ConfigError::new(source, problem));
-        }
-        Ok(address)
-    }
 }

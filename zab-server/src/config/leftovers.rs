@@ -9,9 +9,6 @@ use super::setting::{Setting, printable};
 /// Features that we lack and whose absence would expose data or break a promise: the key, the one
 /// value (if any) that leaves the feature off, and the feature.
 const REFUSED: &[(&str, Option<&str>, &str)] = &[
-    ("sslQuorum", Some("false"), "TLS between peers"),
-    ("portUnification", Some("false"), "TLS between peers"),
-    ("zab.clusterSecretFile", None, "TLS between peers"),
     ("quorum.auth.enableSasl", Some("false"), "SASL between peers"),
     ("quorum.auth.learnerRequireSasl", Some("false"), "SASL between peers"),
     ("quorum.auth.serverRequireSasl", Some("false"), "SASL between peers"),

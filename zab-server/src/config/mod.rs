@@ -17,6 +17,10 @@ mod http;
 mod jaas;
 mod launch;
 mod leftovers;
+mod peer_keys;
+mod peers;
+#[cfg(test)]
+mod peers_tests;
 mod ports;
 mod properties;
 mod server_line;
@@ -33,14 +37,16 @@ pub use client_ports::{ClientPorts, ClientTls};
 pub use clients::Clients;
 pub use effective::Effective;
 pub use endpoint::Endpoint;
-pub use ensemble::{Ensemble, PeerPolicy};
+pub use ensemble::Ensemble;
 pub use error::ConfigError;
+pub use peer_keys::read_cluster_secret;
+pub use peers::{PeerKeys, PeerPolicy};
 use properties::Properties;
 pub use server_line::ServerLine;
 use setting::Setting;
 pub use timing::Timing;
 
-use crate::backends::{self, LogStoreKind, TransportKind};
+use crate::backends::{self, LogStoreKind};
 
 /// All that we write goes in a directory of this name, under `dataDir` or `dataLogDir`.
 pub(crate) const OWN_DIR: &str = "zab";
@@ -66,8 +72,6 @@ pub struct Config {
     pub command_url: String,
     /// A second HTTP port, where ZooKeeper's Prometheus provider would listen.
     pub metrics: Option<Endpoint>,
-    /// How peers talk.
-    pub transport: TransportKind,
     /// What keeps the log.
     pub log_store: LogStoreKind,
     /// Overrides the number of entries between snapshots.
@@ -101,7 +105,6 @@ impl Config {
             admin: http::read_admin(properties)?,
             command_url: http::read_command_url(properties)?,
             metrics: http::read_metrics(properties)?,
-            transport: read_backend(properties, "zab.transport", backends::TRANSPORTS)?,
             log_store: read_backend(properties, "zab.logStore", backends::LOG_STORES)?,
             snapshot_entries: properties.get("zab.snapshotEntries", Setting::positive)?,
             // After every feature has taken its keys.

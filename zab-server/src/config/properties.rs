@@ -97,6 +97,11 @@ impl Properties {
         self.settings.remove(key).inspect(|setting| self.show(key, &setting.value))
     }
 
+    /// Whether a setting has a value that nothing has taken.
+    pub fn has(&self, key: &str) -> bool {
+        self.settings.get(key).is_some_and(|setting| !setting.value.is_empty())
+    }
+
     /// Takes a family of settings, which are shown only through [`Self::show`].
     pub fn take_prefixed(&mut self, prefix: &str) -> Vec<Setting> {
         let taken = self.settings.extract_if(.., |key, _| key.starts_with(prefix));

@@ -6,14 +6,18 @@ use zab_core::{ServerId, VotingPower};
 use super::*;
 
 const ALONE: &str = "clientPort=2181\n";
-const THREE: &str = "clientPort=2181
+pub(super) const THREE: &str = "clientPort=2181
 server.1=127.0.0.1:2888:3888
 server.2=127.0.0.2:2888:3888
 server.3=127.0.0.3:2888:3888
 ";
 
 /// Loads `text` as server 1, with `dataDir` on a last line of its own.
-fn load_with(text: &str, files: &[(&str, &str)], flags: &[&str]) -> Result<Config, String> {
+pub(super) fn load_with(
+    text: &str,
+    files: &[(&str, &str)],
+    flags: &[&str],
+) -> Result<Config, String> {
     let dir = tempfile::tempdir().unwrap();
     let path = dir.path().to_str().unwrap();
     fs::write(dir.path().join("myid"), "1\n").unwrap();
@@ -32,7 +36,7 @@ fn load_with(text: &str, files: &[(&str, &str)], flags: &[&str]) -> Result<Confi
     }
 }
 
-fn load(text: &str) -> Config {
+pub(super) fn load(text: &str) -> Config {
     load_with(text, &[], &[]).unwrap()
 }
 
@@ -201,7 +205,7 @@ fn a_bad_line_is_named_with_its_fix() {
         ("minSessionTimeout=70000", "is above maxSessionTimeout=60000"),
         ("zab.heartbeatMs=500", "at least three beats"),
         ("zab.peerTimeout=5", "did you mean zab.peerTimeoutMs?"),
-        ("zab.transport=quic", "this build has no such backend; expected tcp"),
+        ("zab.transport=udp", "this build has no such backend; expected "),
         ("server.x=a:1:2", "after the dot"),
         ("server.01=a:1:2", "has the same id"),
         ("server.2=zk2:2888", "expected host:quorumPort:electionPort"),
@@ -226,7 +230,6 @@ fn a_bad_line_is_named_with_its_fix() {
 #[test]
 fn security_that_cannot_be_honoured_stops_start_up() {
     for (line, expected) in [
-        ("sslQuorum=true", "TLS between peers is not supported"),
         ("quorum.auth.enableSasl=true", "SASL between peers is not supported"),
         ("authProvider.1=com.example.Ldap", "plug-in is not supported"),
         ("metricsProvider.ssl.keyStore.password=hunter2", "password=(hidden): HTTPS"),

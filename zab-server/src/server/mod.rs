@@ -5,6 +5,7 @@ mod error;
 mod lost_log;
 mod members;
 mod node_thread;
+mod peer_credentials;
 mod peer_ports;
 mod ports;
 mod stores;

@@ -6,8 +6,8 @@ use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use zab_core::{PeerAddress, Transport};
 
-use super::ServerError;
 use super::client_ports::OpenPorts;
+use super::{ServerError, peer_credentials};
 use crate::config::{Config, Endpoint};
 
 pub(super) struct Ports {
@@ -44,8 +44,11 @@ pub(super) async fn listen_for_peers(
     node_thread: &Handle,
 ) -> Result<Arc<dyn Transport>, ServerError> {
     let setting = format!("server.{}", config.ensemble.id);
-    let (transport, at) = (config.transport, at.clone());
-    let bound = node_thread.spawn(async move { transport.bind(&at).await }).await?;
+    let (policy, at) = (&config.ensemble.peer_policy, at.clone());
+    let load = |keys| peer_credentials::load(&config.ensemble, keys, node_thread);
+    let credentials = policy.keys.as_ref().map(load).transpose()?.map(|it| (it, policy.plain_text));
+    let transport = policy.transport;
+    let bound = node_thread.spawn(async move { transport.bind(&at, credentials).await }).await?;
     bound.map_err(|cause| ServerError::Listen { setting, cause })
 }
 
