@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use x509_parser::asn1_rs::{Sequence, Tag, ToDer};
+use x509_parser::asn1_rs::{Tag, ToDer};
 use x509_parser::extensions::GeneralName;
 use x509_parser::parse_x509_certificate;
 use x509_parser::x509::AttributeTypeAndValue;
@@ -91,9 +91,4 @@ fn matches_name(pattern: &str, host: &str) -> bool {
     let Some((before, after)) = pattern.split_once('*') else { return pattern == host };
     let covered = host.strip_prefix(before).and_then(|rest| rest.strip_suffix(after));
     covered.is_some_and(|covered| !covered.contains('.'))
-}
-
-/// A DER sequence of fields that are already encoded.
-pub(super) fn sequence(fields: &[&[u8]]) -> Vec<u8> {
-    Sequence::new(fields.concat().into()).to_der_vec().expect("a vector takes any bytes")
 }

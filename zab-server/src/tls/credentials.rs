@@ -12,7 +12,7 @@ use x509_parser::oid_registry::OID_KEY_TYPE_EC_PUBLIC_KEY;
 use x509_parser::parse_x509_certificate;
 use x509_parser::x509::SubjectPublicKeyInfo;
 
-use super::certificate::sequence;
+use super::der::{BIT_STRING, FIELD, sequence, tagged};
 use super::settings::name_of;
 use super::store::{self, KeyEntry};
 use super::{Password, StoreError, StoreFile, StoreProblem, TlsSettings, Trust, Version};
@@ -131,9 +131,6 @@ fn with_public_point(
     let (rest, _version) = Any::from_der(fields.data).ok()?;
     let (optional, _scalar) = Any::from_der(rest).ok()?;
     let required = &fields.data[..fields.data.len() - optional.len()];
-    let point = &public.subject_public_key.data;
-    // Field 1 holds a bit string. On the curves that we support, one byte gives each length.
-    let length = u8::try_from(point.len()).ok().filter(|&length| length < 125)?;
-    let header = [0xa1, length + 3, 0x03, length + 1, 0];
-    Some(PrivateKeyDer::Sec1(sequence(&[required, &header, point]).into()))
+    let point = tagged(BIT_STRING, &[&[0], &public.subject_public_key.data]);
+    Some(PrivateKeyDer::Sec1(sequence(&[required, &tagged(FIELD + 1, &[&point])]).into()))
 }

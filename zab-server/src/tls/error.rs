@@ -34,8 +34,8 @@ pub enum StoreProblem {
     WrongPassword,
     #[error("has a key whose password is not the store's; make them one with `keytool -keypasswd`")]
     SeparateKeyPassword,
-    #[error("has a key in OpenSSL's old encryption; convert it with `openssl pkcs8 -topk8`")]
-    LegacyEncryption,
+    #[error("has a key in an unsupported encryption; convert it with `openssl pkcs8 -topk8`")]
+    UnknownEncryption,
     #[error("holds no private key with its certificate")]
     NoKey,
     #[error("holds no trusted certificate")]

@@ -5,6 +5,7 @@
 
 mod certificate;
 mod credentials;
+mod der;
 mod error;
 mod reload;
 mod settings;

@@ -8,7 +8,7 @@ use rustls::pki_types::{
 };
 use x509_parser::asn1_rs::{Any, FromDer};
 
-use super::certificate::sequence;
+use super::der::sequence;
 
 /// The optional first field of the signed part.
 const VERSION_THREE: [u8; 5] = [0xa0, 3, 2, 1, 2];

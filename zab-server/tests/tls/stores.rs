@@ -53,13 +53,16 @@ fn openssls_stores_open() {
          openssl pkcs12 -export -in ca.crt -nokeys -passout $pass -out ca.p12
          openssl pkcs12 -in one.p12 -passin $pass -passout $pass -out annotated.pem
          (openssl pkcs8 -topk8 -in one.key -passout $pass -v2 des3; cat one.crt) > des3.pem
+         (openssl pkcs8 -topk8 -in one.key -passout $pass -v1 PBE-SHA1-3DES; cat one.crt) > v1.pem
          (cat one.crt; openssl ec -in one.key) > sec1.pem"
     ));
-    for keys in ["one.pem", "one.p12", "legacy.p12", "annotated.pem", "des3.pem", "sec1.pem"] {
+    for keys in ["one.pem", "sec1.pem"] {
         assert_works(&shop, keys, "ca.p12", "CN=one");
     }
-    let problem = problem_without_the_password(&shop, "annotated.pem");
-    assert!(matches!(problem, StoreProblem::WrongPassword));
+    for keys in ["one.p12", "legacy.p12", "annotated.pem", "des3.pem", "v1.pem"] {
+        assert_works(&shop, keys, "ca.p12", "CN=one");
+        assert!(matches!(problem_without_the_password(&shop, keys), StoreProblem::WrongPassword));
+    }
 }
 
 #[test]
