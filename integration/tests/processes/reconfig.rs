@@ -100,7 +100,9 @@ fn requests_that_make_no_sense_change_nothing() -> Outcome {
 
 #[test]
 fn it_takes_the_setting_an_ensemble_and_permission() -> Outcome {
-    for (voters, settings, code) in [(3, "", -123), (1, ENABLED, -6), (3, "reconfigEnabled=true", -102)] {
+    for (voters, settings, code) in
+        [(3, "", -123), (1, ENABLED, -6), (3, "reconfigEnabled=true", -102)]
+    {
         let ensemble = Ensemble::builder().voters(voters).config(settings).start()?;
         assert_eq!(reconfig(&mut connect(&ensemble[1])?, "", "3", ANY_VERSION), Err(code));
         assert_eq!(config(&ensemble[1])?.0.lines().count(), if voters == 1 { 0 } else { 4 });

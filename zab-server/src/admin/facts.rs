@@ -38,6 +38,10 @@ pub(super) struct Standing {
 }
 
 impl Standing {
+    pub fn is_read_only(&self) -> bool {
+        self.mode == Some("read-only")
+    }
+
     /// The phase of Zab that it is in.
     pub fn phase(&self) -> &'static str {
         match self.status.role {
@@ -74,6 +78,7 @@ impl Facts {
         let is_standalone = self.config.ensemble.is_standalone()
             && status.membership.rosters().all(|roster| roster.0.len() == 1);
         let mode = match status.role {
+            _ if self.service.is_read_only() => Some("read-only"),
             _ if !status.serving => None,
             Role::Looking => None,
             Role::Leading if is_standalone => Some("standalone"),

@@ -12,11 +12,7 @@ use super::facts::{Facts, Fields, NOT_SERVING, Standing, VERSION, average_latenc
 use super::listing::{self, OneLine, Path};
 use super::machine;
 use crate::clients::{Stats, Words};
-
-const WORDS: [&str; 18] = [
-    "conf", "cons", "crst", "dirs", "dump", "envi", "gtmk", "hash", "isro", "mntr", "ruok", "srst",
-    "srvr", "stat", "stmk", "wchc", "wchp", "wchs",
-];
+use crate::config::Clients;
 
 /// Answers the words of the server that `facts` describe.
 pub(crate) fn answer_words(facts: Arc<Facts>) -> Arc<Words> {
@@ -24,7 +20,7 @@ pub(crate) fn answer_words(facts: Arc<Facts>) -> Arc<Words> {
 }
 
 async fn answer(facts: Arc<Facts>, letters: [u8; 4]) -> Bytes {
-    let Some(word) = WORDS.into_iter().find(|word| word.as_bytes() == letters) else {
+    let Some(word) = Clients::WORDS.into_iter().find(|word| word.as_bytes() == letters) else {
         return Bytes::new();
     };
     if let Err(refusal) = facts.check_whitelist(word) {
@@ -39,6 +35,7 @@ fn write(out: &mut dyn Write, word: &str, facts: &Facts) -> io::Result<()> {
     let (standing, service) = (&facts.standing(), &facts.service);
     match (word, standing.mode) {
         ("ruok", _) => write!(out, "imok"),
+        ("isro", _) if standing.is_read_only() => write!(out, "ro"),
         ("isro", Some(_)) => write!(out, "rw"),
         ("isro", None) => write!(out, "null"),
         ("envi", _) => {
@@ -50,6 +47,9 @@ fn write(out: &mut dyn Write, word: &str, facts: &Facts) -> io::Result<()> {
         (_, None) => writeln!(out, "{NOT_SERVING}"),
         ("srvr" | "stat", Some(mode)) => {
             writeln!(out, "Zookeeper version: {VERSION}")?;
+            if standing.is_read_only() {
+                writeln!(out, "READ-ONLY mode; serving only read-only clients")?;
+            }
             if word == "stat" {
                 writeln!(out, "Clients:")?;
                 connections::write_lines(out, &service.connections(), Detail::Brief)?;

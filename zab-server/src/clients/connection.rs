@@ -105,7 +105,8 @@ impl Connection {
         let word: [u8; 4] =
             *self.inbox.bytes().first_chunk().filter(|_| self.inbox.start() == 0)?;
         word.iter().all(u8::is_ascii_lowercase).then(|| {
-            self.conversation.lock().drain();
+            // From here on the driver alone times it.
+            self.conversation.lock().phase = Phase::Aborted;
             word
         })
     }

@@ -52,13 +52,10 @@ pub(super) fn read_admission(
     properties: &mut Properties,
     tick: Duration,
 ) -> Result<Admission, ConfigError> {
-    let limit = properties.get("maxCnxns", |setting| match setting.value.as_str() {
-        "-1" => Ok(0),
-        _ => setting.number(0..=i32::MAX as u64),
-    })?;
+    let limit = properties.get_or("maxCnxns", 0, Setting::limit)?;
     let serves = properties.get("leaderServes", |it| it.choice(&[("yes", true), ("no", false)]))?;
     Ok(Admission {
-        max_connections: limit.unwrap_or(0) as usize,
+        max_connections: limit as usize,
         spares_leader: serves == Some(false),
         read_only_after: is_on(properties, "readonlymode.enabled")?
             .then_some(tick.max(MIN_READ_ONLY_DELAY)),

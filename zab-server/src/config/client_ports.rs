@@ -78,7 +78,9 @@ fn read_endpoint(
         setting.error(format!("server.{id} puts clients on {endpoint}; make the two agree"))
     };
     let address_key = format!("{key}Address");
-    let (port, address) = (properties.take(key), properties.take(&address_key));
+    // To ZooKeeper, 0 is no port.
+    let port = properties.take(key).filter(|port| port.value != "0");
+    let address = properties.take(&address_key);
     let mut endpoint = match (port, in_line) {
         (Some(port), Some(endpoint)) if port.port()? != endpoint.port => {
             return Err(disagrees(&port, &endpoint));

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use super::properties::Properties;
-use super::setting::Setting;
+use super::setting::{Setting, printable};
 use super::{ClientPorts, ConfigError, Ensemble, access};
 use crate::clients::{Access, Admission};
 use crate::tree::Rules;
@@ -36,6 +36,12 @@ pub struct Clients {
 }
 
 impl Clients {
+    /// The four-letter words that there are.
+    pub const WORDS: [&str; 18] = [
+        "conf", "cons", "crst", "dirs", "dump", "envi", "gtmk", "hash", "isro", "mntr", "ruok",
+        "srst", "srvr", "stat", "stmk", "wchc", "wchp", "wchs",
+    ];
+
     pub(super) fn read(
         properties: &mut Properties,
         ensemble: &Ensemble,
@@ -57,9 +63,14 @@ impl Clients {
         }
         let max_frame = properties
             .get_or("jute.maxbuffer", 0xf_ffff, |it| it.number(1024..=MAX_FRAME_BYTES))?;
-        let per_address =
-            properties.get_or("maxClientCnxns", 60, |it| it.number(0..=i32::MAX as u64))?;
+        let per_address = properties.get_or("maxClientCnxns", 60, Setting::limit)?;
         let mut words = properties.get("4lw.commands.whitelist", read_words)?.unwrap_or_default();
+        for unknown in
+            words.extract_if(.., |word| word != "*" && !Self::WORDS.contains(&word.as_str()))
+        {
+            let unknown = printable(&unknown);
+            properties.warnings.push(format!("4lw.commands.whitelist: there is no word {unknown}"));
+        }
         words.insert("srvr".into());
         let admission = access::read_admission(properties, tick)?;
         words.extend(admission.read_only_after.map(|_| "isro".into()));

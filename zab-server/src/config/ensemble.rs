@@ -129,7 +129,6 @@ pub(super) fn read_members(
 
 /// The server, group and weight settings, from zoo.cfg or from the dynamic file that it names.
 fn take_membership(properties: &mut Properties) -> Result<[Vec<Setting>; 3], ConfigError> {
-    properties.known.extend(MEMBERSHIP_KEYS.map(|prefix| format!("{prefix}N")));
     let own = MEMBERSHIP_KEYS.map(|prefix| properties.take_prefixed(prefix));
     let Some(file) = properties.get("dynamicConfigFile", Setting::path)? else { return Ok(own) };
     if let Some(stray) = own.iter().flatten().next() {

@@ -14,7 +14,10 @@ pub(super) fn read_admin(properties: &mut Properties) -> Result<Option<Endpoint>
     }
     Ok(Some(Endpoint {
         host: properties.get_or("admin.serverAddress", Endpoint::ANY_HOST.into(), Setting::host)?,
-        port: properties.get_or("admin.serverPort", 8080, Setting::port)?,
+        port: properties.get_or("admin.serverPort", 8080, |setting| {
+            // The system then picks one, which is how people keep clear of 8080.
+            if setting.value == "0" { Ok(0) } else { setting.port() }
+        })?,
     }))
 }
 

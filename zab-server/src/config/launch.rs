@@ -11,7 +11,7 @@ use super::{Config, ConfigError};
 /// What `port dataDir [tickTime [maxClientCnxns]]` sets.
 const ARGUMENTS: [&str; 4] = ["clientPort", "dataDir", "tickTime", "maxClientCnxns"];
 
-/// The image's variables that stand for one key each, with the image's defaults.
+/// The image's variables that stand for one key each, with the image's default where it differs.
 pub(super) const VARIABLES: [(&str, &str, Option<&str>); 11] = [
     ("ZOO_DATA_DIR", "dataDir", Some("/data")),
     ("ZOO_DATA_LOG_DIR", "dataLogDir", Some("/datalog")),
@@ -26,8 +26,13 @@ pub(super) const VARIABLES: [(&str, &str, Option<&str>); 11] = [
     ("ZOO_4LW_COMMANDS_WHITELIST", "4lw.commands.whitelist", None),
 ];
 /// Those in which every word is a line of the file.
-const LISTS: [(&str, &str); 2] =
-    [("ZOO_SERVERS", "server.1=localhost:2888:3888;2181"), ("ZOO_CFG_EXTRA", "")];
+pub(super) const LISTS: [Variable; 2] =
+    [("ZOO_SERVERS", Some("server.1=localhost:2888:3888;2181")), ("ZOO_CFG_EXTRA", None)];
+pub(super) const CONF_DIR: Variable = ("ZOO_CONF_DIR", Some("/conf"));
+pub(super) const MY_ID: Variable = ("ZOO_MY_ID", Some("1"));
+
+/// A name and its default.
+type Variable = (&'static str, Option<&'static str>);
 
 impl Config {
     /// Reads what the command line names: a file, `port dataDir [tickTime [maxClientCnxns]]`, or,
@@ -68,24 +73,25 @@ fn from_variables(variables: &BTreeMap<String, String>) -> Result<Properties, Co
             "name a zoo.cfg, or give a port and a data directory, or set the ZOO_* variables";
         return Err(ConfigError::new("no configuration", ways));
     }
-    let get = |name: &str| variables.get(name).map(|it| it.trim()).filter(|it| !it.is_empty());
-    let file = Path::new(get("ZOO_CONF_DIR").unwrap_or("/conf")).join("zoo.cfg");
+    let get = |(name, default): Variable| {
+        variables.get(name).map(|it| it.trim()).filter(|it| !it.is_empty()).or(default)
+    };
+    let file = Path::new(get(CONF_DIR).unwrap_or_default()).join("zoo.cfg");
     let mut properties = Properties::new("the ZOO_* variables");
     if file.exists() {
         properties = Properties::read(&file)?;
     } else {
         for (name, key, default) in VARIABLES {
-            if let Some(value) = get(name).or(default) {
+            if let Some(value) = get((name, default)) {
                 properties.add(Setting::new(name.into(), key, value));
             }
         }
         for (name, default) in LISTS {
-            let lines = Vec::from_iter(get(name).unwrap_or(default).split_whitespace());
+            let lines = Vec::from_iter(get((name, default)).unwrap_or_default().split_whitespace());
             properties.add_lines(name, &lines.join("\n"))?;
         }
     }
-    let id = get("ZOO_MY_ID").unwrap_or("1");
-    properties.spare_id = Some(Setting::new("ZOO_MY_ID".into(), "myid", id));
+    properties.spare_id = get(MY_ID).map(|id| Setting::new(MY_ID.0.into(), "myid", id));
     Ok(properties)
 }
 

@@ -2,13 +2,15 @@
 //!
 //! In the tables, a final `*` stands for any ending.
 
+use std::collections::BTreeSet;
+
 use super::ConfigError;
 use super::properties::Properties;
 use super::setting::{Setting, printable};
 
 /// Features that we lack and whose absence would expose data or break a promise: the key, the one
 /// value (if any) that leaves the feature off, and the feature.
-const REFUSED: &[(&str, Option<&str>, &str)] = &[
+pub(super) const REFUSED: &[(&str, Option<&str>, &str)] = &[
     ("quorum.auth.enableSasl", Some("false"), "SASL between peers"),
     ("quorum.auth.learnerRequireSasl", Some("false"), "SASL between peers"),
     ("quorum.auth.serverRequireSasl", Some("false"), "SASL between peers"),
@@ -23,7 +25,7 @@ const REFUSED: &[(&str, Option<&str>, &str)] = &[
 ];
 
 /// Harmless, but not what the operator expects: the key, its quiet value, and what happens instead.
-const SURPRISING: &[(&str, Option<&str>, &str)] = &[
+pub(super) const SURPRISING: &[(&str, Option<&str>, &str)] = &[
     ("forceSync", Some("yes"), "every write is synced before it is acknowledged"),
     ("localSessionsEnabled", Some("false"), "every session is global"),
     ("requireClientAuthScheme", None, "clients need not authenticate, nor would they in ZooKeeper"),
@@ -31,7 +33,7 @@ const SURPRISING: &[(&str, Option<&str>, &str)] = &[
 
 /// They tune Java's implementation, or only qualify a feature that [`REFUSED`] keeps off.
 #[rustfmt::skip]
-const IGNORED: &[&str] = &[
+pub(super) const IGNORED: &[&str] = &[
     "-D*", "admin.*", "audit.*", "autopurge.*", "clientCnxnSocket", "closeSessionTxn.enabled",
     "cnxTimeout", "commitLogCount", "commitProcessor.*", "connectToLearnerMasterLimit",
     "connection_throttle_*", "datadir.autocreate", "db.autocreate", "digest.enabled",
@@ -59,19 +61,18 @@ pub(super) fn judge(properties: &mut Properties) -> Result<Vec<String>, ConfigEr
             if !is_set_to(&setting, quiet) {
                 properties.warnings.push(format!("{setting}: has no effect; {instead}"));
             }
-        } else if IGNORED.iter().any(|pattern| matches(pattern, key)) {
-            ignored.push(printable(key));
         } else if key.to_lowercase().starts_with("zab.") {
             let ours = properties.known.iter().filter(|known| known.starts_with("zab."));
             let (_, nearest) = nearest(key, ours);
             return Err(setting.error(format!("no such setting; did you mean {nearest}?")));
+        } else if let Some(meant) = slip_for(key, &properties.known) {
+            properties
+                .warnings
+                .push(format!("{setting}: unknown, so ignored; did you mean {meant}?"));
+        } else if IGNORED.iter().any(|pattern| matches(pattern, key)) {
+            ignored.push(printable(key));
         } else {
-            properties.warnings.push(match nearest(key, properties.known.iter()) {
-                (..=2, nearest) => {
-                    format!("{setting}: unknown, so ignored; did you mean {nearest}?")
-                }
-                _ => format!("{setting}: unknown, so ignored"),
-            });
+            properties.warnings.push(format!("{setting}: unknown, so ignored"));
         }
     }
     Ok(ignored)
@@ -87,6 +88,13 @@ fn matches(pattern: &str, key: &str) -> bool {
 
 fn is_set_to(setting: &Setting, value: Option<&str>) -> bool {
     value.is_some_and(|value| setting.value.eq_ignore_ascii_case(value))
+}
+
+/// The key that was probably meant. `zookeeper.` belongs only in a flag, and ZooKeeper too ignores
+/// a line of the file that starts with it.
+fn slip_for<'a>(key: &str, known: &'a BTreeSet<String>) -> Option<&'a String> {
+    let (edits, nearest) = nearest(key.trim_start_matches("zookeeper."), known.iter());
+    (edits <= 2 && !key.starts_with("-D")).then_some(nearest)
 }
 
 /// The closest of the `known` keys, after its distance in edits.

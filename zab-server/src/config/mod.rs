@@ -1,13 +1,16 @@
 //! Reads `zoo.cfg`, `myid` and `-D` flags. Nothing here binds, resolves or writes.
 //!
 //! A setting is named in one place: where its feature asks `Properties` for it. That also gives it
-//! a line in `check` and makes it a suggestion for misspelt keys.
+//! a line in `check` and makes it a suggestion for misspelt keys. A test then asks for its row in
+//! `docs/configuration.md`.
 
 mod access;
 #[cfg(test)]
 mod access_tests;
 mod client_ports;
 mod clients;
+#[cfg(test)]
+mod deployment_tests;
 mod directory;
 mod effective;
 mod endpoint;
@@ -23,6 +26,8 @@ mod peers;
 mod peers_tests;
 mod ports;
 mod properties;
+#[cfg(test)]
+mod reference_tests;
 mod server_line;
 mod setting;
 #[cfg(test)]

@@ -102,8 +102,10 @@ impl Properties {
         self.settings.get(key).is_some_and(|setting| !setting.value.is_empty())
     }
 
-    /// Takes a family of settings, which are shown only through [`Self::show`].
+    /// Takes a family of settings, which are shown only through [`Self::show`]. An empty `prefix`
+    /// takes all that are left.
     pub fn take_prefixed(&mut self, prefix: &str) -> Vec<Setting> {
+        self.known.extend((!prefix.is_empty()).then(|| format!("{prefix}N")));
         let taken = self.settings.extract_if(.., |key, _| key.starts_with(prefix));
         taken.map(|(_, setting)| setting).collect()
     }

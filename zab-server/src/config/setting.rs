@@ -49,6 +49,11 @@ impl Setting {
         self.number(1..=i32::MAX as u64)
     }
 
+    /// A count in which 0 is no limit, and so is -1.
+    pub fn limit(&self) -> Result<u64, ConfigError> {
+        if self.value == "-1" { Ok(0) } else { self.number(0..=i32::MAX as u64) }
+    }
+
     pub fn port(&self) -> Result<u16, ConfigError> {
         parse_port(&self.value).ok_or_else(|| self.expected("a port from 1 to 65535"))
     }

@@ -88,6 +88,20 @@ fn every_server_names_the_leader_and_the_voters() -> Outcome {
 }
 
 #[test]
+fn a_read_only_server_says_so() -> Outcome {
+    let mut ensemble = Ensemble::builder().property("readonlymode.enabled", "true").start()?;
+    assert_eq!(ask(&ensemble[1], "isro")?["read_only"], false);
+    (2..=3).for_each(|id| ensemble[id].kill());
+    let say = |word| ensemble[1].four_letter_word(word);
+    wait_until("read-only mode", || say("isro").is_ok_and(|it| it == "ro"))?;
+    assert_mentions(&say("srvr")?, " UTC\nREAD-ONLY mode; serving only read-only clients\nLatency");
+    assert_mentions(&say("srvr")?, "\nMode: read-only\n");
+    assert_eq!(ask(&ensemble[1], "isro")?["read_only"], true);
+    assert_eq!(ask(&ensemble[1], "mntr")?["server_state"], "read-only");
+    Ok(())
+}
+
+#[test]
 fn by_default_no_command_reveals_a_path_a_session_or_a_setting_or_changes_anything() -> Outcome {
     let builder = Ensemble::builder().voters(1).config("4lw.commands.whitelist=srvr");
     let ensemble = builder.config("admin.commandURL=/zk/").start()?;

@@ -35,7 +35,7 @@ pub(super) fn write(
     let (service, status) = (&facts.service, &standing.status);
     match name {
         "ruok" => Ok(()),
-        "is_read_only" => out.put("read_only", false),
+        "is_read_only" => out.put("read_only", standing.is_read_only()),
         "monitor" => out.put_all(facts.monitor(standing)),
         "server_stats" => server_stats(out, facts, standing),
         "stats" => {
@@ -137,7 +137,7 @@ fn server_stats(out: &mut Object<'_>, facts: &Facts, standing: &Standing) -> io:
         ("num_alive_client_connections", stats.connections.into()),
     ]);
     out.put("version", VERSION)?;
-    out.put("read_only", false)?;
+    out.put("read_only", standing.is_read_only())?;
     out.put("server_stats", Value::from_iter(figures))?;
     out.put("node_count", stats.node_count)
 }
@@ -145,7 +145,7 @@ fn server_stats(out: &mut Object<'_>, facts: &Facts, standing: &Standing) -> io:
 fn list_connections(out: &mut Object<'_>, facts: &Facts, detail: Detail) -> io::Result<()> {
     let all = facts.service.connections();
     for (key, is_secure) in [("connections", false), ("secure_connections", true)] {
-        let listed = all.iter().filter(|_| !is_secure);
+        let listed = all.iter().filter(|it| it.is_secure == is_secure);
         out.put(key, Value::from_iter(listed.map(|it| connections::to_json(it, detail))))?;
     }
     Ok(())
