@@ -29,7 +29,10 @@ pub enum Lane {
     Side,
 }
 
-/// An open connection to a peer. Dropping it closes it.
+/// An open connection to a peer, which may outlive its transport.
+///
+/// Shutting its stream down ends one direction, after all that was written. Dropping it closes it;
+/// flushed bytes still arrive at a peer that keeps reading, unless input was left unread.
 pub struct Connection {
     /// The lane that it was dialled on.
     pub lane: Lane,

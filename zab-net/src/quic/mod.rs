@@ -9,6 +9,7 @@ mod probe;
 mod settings;
 mod stream;
 
+use std::collections::HashMap;
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -60,6 +61,8 @@ pub struct QuicTransport {
     side: Endpoint,
     credentials: Credentials,
     handshakes: Mutex<Handshakes>,
+    /// Both ports of each server, as of its last dial.
+    published: parking_lot::Mutex<HashMap<ServerId, Vec<SocketAddr>>>,
 }
 
 impl QuicTransport {
@@ -73,12 +76,26 @@ impl QuicTransport {
                 .await?,
             credentials,
             handshakes: Mutex::default(),
+            published: parking_lot::Mutex::default(),
         })
     }
 
     /// Where it listens.
     pub fn local_address(&self) -> io::Result<PeerAddress> {
         Ok(dial::peer_address(self.main.local_addr()?, self.side.local_addr()?))
+    }
+
+    fn remember(&self, id: ServerId, at: &PeerAddress, resolved: &[SocketAddr]) {
+        let both =
+            |it: &SocketAddr| [at.main_port, at.side_port].map(|port| (it.ip(), port).into());
+        self.published.lock().insert(id, resolved.iter().flat_map(both).collect());
+    }
+
+    /// Any other port may be a NAT's, which is closed to all but its one connection.
+    fn probe_if_published(&self, from: SocketAddr) -> Option<PortProbe> {
+        let from = SocketAddr::new(from.ip().to_canonical(), from.port());
+        let is_published = self.published.lock().values().any(|ports| ports.contains(&from));
+        is_published.then(|| PortProbe::new(from).ok())?
     }
 }
 
@@ -114,9 +131,11 @@ impl Transport for QuicTransport {
         let endpoint = if lane == Lane::Main { &self.main } else { &self.side };
         let settings = settings::client(&identity, lane);
         let attempt = |address| connect(endpoint.clone(), settings.clone(), address, name.clone());
-        let (quic, probe) = dial::any(dial::addresses(at, lane).await?, attempt).await?;
+        let addresses = dial::addresses(at, lane).await?;
+        self.remember(to, at, &addresses);
+        let (quic, probe) = dial::any(addresses, attempt).await?;
         let halves = quic.open_bi().await.map_err(in_words)?;
-        let mut stream = Stream::new(&quic, halves, probe.until_dead(quic.clone()));
+        let mut stream = Stream::new(&quic, halves, Some(probe));
         let greeted = greeting::offer(&self.credentials, &mut stream, &chain(&quic), to).await;
         greeted.map_err(|error| cause(&quic, error))?;
         Ok(dial::connection(lane, Some(to), quic.remote_address(), stream))
@@ -136,7 +155,8 @@ impl Transport for QuicTransport {
                 let _only_fails_once_validated = incoming.retry();
             } else {
                 let from = incoming.remote_address();
-                handshakes.start(from, admit(self.credentials.clone(), lane, incoming));
+                let probe = self.probe_if_published(from);
+                handshakes.start(from, admit(self.credentials.clone(), lane, incoming, probe));
             }
         }
     }
@@ -160,12 +180,16 @@ async fn connect(
     }
 }
 
-async fn admit(credentials: Credentials, lane: Lane, incoming: Incoming) -> io::Result<Connection> {
+async fn admit(
+    credentials: Credentials,
+    lane: Lane,
+    incoming: Incoming,
+    probe: Option<PortProbe>,
+) -> io::Result<Connection> {
     let settings = Arc::new(settings::server(&credentials.current(), lane));
     let quic = incoming.accept_with(settings).map_err(in_words)?.await.map_err(in_words)?;
     let halves = quic.accept_bi().await.map_err(in_words)?;
-    // A dialler's port is not probed: behind a NAT it is closed to all but this connection.
-    let mut stream = Stream::new(&quic, halves, std::future::pending());
+    let mut stream = Stream::new(&quic, halves, probe);
     let peer = greeting::answer(&credentials, &mut stream, &chain(&quic)).await?;
     Ok(dial::connection(lane, Some(peer), quic.remote_address(), stream))
 }

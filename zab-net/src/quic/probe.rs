@@ -1,7 +1,7 @@
 //! Noticing that a peer's process has died.
 //!
 //! The kernel closes a dead process's TCP connections. For UDP it only answers later packets with
-//! "port unreachable", which quinn never sees. So a dialler has a second socket that does, and
+//! "port unreachable", which quinn never sees. So a connection has a second socket that does, and
 //! sends the peer one byte from it whenever the connection is quiet.
 
 use std::io;
@@ -58,7 +58,7 @@ impl PortProbe {
     ///
     /// Anyone can send "port unreachable", and a firewall may. If the peer does answer, the probe
     /// is not believed again, and only the node's own timeout is left.
-    pub async fn until_dead(self, quic: Connection) {
+    pub async fn until_dead(self, quic: &Connection) {
         let received = || quic.stats().udp_rx.datagrams;
         let mut last = received();
         self.until_closed(|| std::mem::replace(&mut last, received()) == last).await;

@@ -9,6 +9,8 @@ use quinn::{Connection, RecvStream, SendStream};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::oneshot;
 
+use super::probe::PortProbe;
+
 /// How long the bytes of a dropped stream may take to arrive.
 pub(super) const LINGER: Duration = Duration::from_secs(2);
 
@@ -19,14 +21,14 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    /// The connection closes when `peer_died` resolves, or after the stream is dropped.
+    /// The connection closes when `probe` finds the peer dead, or after the stream is dropped.
     ///
     /// quinn ends a dropped stream cleanly, but dropping a connection's last handle discards all
     /// that is unacknowledged. So a task holds one until the peer has everything.
     pub fn new(
         quic: &Connection,
         (send, receive): (SendStream, RecvStream),
-        peer_died: impl Future<Output = ()> + Send + 'static,
+        probe: Option<PortProbe>,
     ) -> Self {
         let (_dropped, dropped) = oneshot::channel();
         let (quic, delivered) = (quic.clone(), send.stopped());
@@ -35,9 +37,13 @@ impl Stream {
             tokio::time::timeout(LINGER, delivered).await
         };
         tokio::spawn(async move {
+            let peer_died = async {
+                probe?.until_dead(&quic).await;
+                Some(())
+            };
             tokio::select! {
                 _ = quic.closed() => return,
-                () = peer_died => {}
+                Some(()) = peer_died => {}
                 _ = linger => {}
             }
             quic.close(0_u8.into(), &[]);

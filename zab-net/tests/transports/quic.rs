@@ -61,6 +61,15 @@ fn a_dialler_notices_a_killed_listener() {
 }
 
 #[test]
+fn a_listener_notices_a_killed_dialler_whose_address_it_knows() {
+    let (one, two) = (Process::start(1, &any_ports()), Process::start(2, &any_ports()));
+    drop(two.connect(&one));
+    let (dialled, mut accepted) = one.connect(&two);
+    one.kill(dialled);
+    assert!(two.await_loss(&mut accepted).contains("LocallyClosed"));
+}
+
+#[test]
 fn a_restarted_dialler_resets_its_old_connection() {
     let (one, two) = (Process::start(1, &any_ports()), Process::start(2, &any_ports()));
     let (dialled, mut accepted) = one.connect(&two);

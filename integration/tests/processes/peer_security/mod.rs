@@ -3,6 +3,7 @@
 mod changing_keys;
 mod refusals;
 mod set_up;
+mod stores;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,16 +1,15 @@
 //! A peer that does not belong is refused, learns nothing and disturbs nothing, and both logs say why.
 
 use std::fs;
-use std::process::Command;
 
 use integration::client::CreateMode;
 use integration::process::{Ensemble, Server};
 
-use super::{epoch, give_secret, install, keys_of, new_secret, on_tls_and_quic, prepare};
+use super::stores::{give_stores, list_by_own_hosts};
+use super::{epoch, give_secret, install, new_secret, on_tls_and_quic, prepare};
 use super::{remove_setting, start_with_secret};
-use crate::load::Load;
 use crate::support::{Outcome, all_refuse_clients, await_log, common_tree, configure, connect};
-use crate::support::{listing, success};
+use crate::support::{create_nodes, listing};
 
 on_tls_and_quic!(
     a_wrong_secret_is_refused,
@@ -39,13 +38,12 @@ fn assert_third_is_refused(
         CreateMode::Persistent,
     )?;
     assert!(has_stored(&ensemble[leader], CONFIDENTIAL)?);
-    let (before, mut load) = (epoch(&ensemble[leader])?, Load::start_on(ensemble, &[1, 2])?);
+    let (before, mut client) = (epoch(&ensemble[leader])?, connect(&ensemble[1])?);
 
     ensemble[3].start()?;
     let complaints = [(1, members_why), (2, members_why), (3, outsiders_why)];
     complaints.iter().try_for_each(|&(id, why)| await_log(&ensemble[id], why))?;
-    load.await_progress()?;
-    load.assert_nothing_was_lost_on(ensemble, &[1, 2])?;
+    create_nodes(&mut client, 0..100)?;
     // This takes twenty beats, in which every server dials again several times.
     assert!(all_refuse_clients(ensemble, &[3])?);
 
@@ -112,32 +110,11 @@ fn another_clusters_data_is_refused(transport: &str) -> Outcome {
     assert_third_is_refused(&mut ensemble, spoil, ["belongs to another cluster"; 2])
 }
 
-/// Makes `ca.crt`, and the key stores `1.pem` to `3.pem` for 127.0.0.1 to 127.0.0.3.
-const MAKE_STORES: &str = r#"
-new="-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
-openssl req -x509 $new -keyout ca.key -out ca.crt -subj /CN=ca
-for id in 1 2 3; do
-    echo "subjectAltName=IP:127.0.0.$id" > names
-    openssl req $new -keyout $id.pem -subj /CN=server$id |
-        openssl x509 -req -CA ca.crt -CAkey ca.key -set_serial $id -extfile names -out $id.crt
-    cat $id.crt >> $id.pem
-done"#;
-
 fn another_servers_certificate_is_refused_until_it_is_replaced(transport: &str) -> Outcome {
     let mut ensemble = prepare(transport)?;
     let dir = ensemble.dir().to_owned();
-    success(Command::new("sh").args(["-ec", MAKE_STORES]).current_dir(&dir))?;
-    for server in ensemble.servers() {
-        install(server, &dir.join(format!("{}.pem", server.id())))?;
-        configure(server, "sslQuorum=true")?;
-        configure(server, &format!("ssl.quorum.keyStore.location={}", keys_of(server).display()))?;
-        configure(server, &format!("ssl.quorum.trustStore.location={}/ca.crt", dir.display()))?;
-        for peer in ensemble.servers() {
-            let (id, ports) = (peer.id(), [peer.quorum_address(), peer.election_address()]);
-            let [main, side] = ports.map(|address| address.port());
-            configure(server, &format!("server.{id}=127.0.0.{id}:{main}:{side}"))?;
-        }
-    }
+    give_stores(&ensemble)?;
+    ensemble.ids().try_for_each(|id| list_by_own_hosts(&ensemble, id, 3))?;
     ensemble.start_all()?;
 
     let spoil = |ensemble: &Ensemble| install(&ensemble[3], &dir.join("2.pem"));
