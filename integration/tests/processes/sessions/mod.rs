@@ -1,5 +1,7 @@
 //! Sessions belong to the ensemble, not to a server.
 
+mod read_only;
+
 use std::time::{Duration, Instant};
 
 use integration::client::{Client, CreateMode, Error, Event, Request, Session};
