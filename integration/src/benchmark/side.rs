@@ -7,11 +7,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Duration;
 
+use super::Options;
 use super::pinger::ping_until;
 use super::rows::{MIB, workload};
 use super::sample::{Costs, Sample};
 use crate::load::{self, Generator, Operation, Report, Workload};
-use crate::process::{Ensemble, Program};
+use crate::process::{Backends, Ensemble, Host, Program};
 
 /// Every kind of request that is measured later, pipelined and not.
 const WARM_UP: [Workload; 5] = [
@@ -29,11 +30,19 @@ pub const LEAD_IN: Duration = Duration::from_secs(1);
 pub struct Side {
     pub name: &'static str,
     pub program: Program,
+    pub backends: Backends,
+    /// Empty for loopback.
+    pub hosts: Vec<Host>,
     pub warm_up: Duration,
     pub scratch: PathBuf,
 }
 
 impl Side {
+    pub fn zab(name: &'static str, backends: Backends, options: &Options) -> Self {
+        let (program, scratch) = (Program::Zab(options.server.clone()), options.scratch.clone());
+        Self { name, program, backends, hosts: Vec::new(), warm_up: Duration::ZERO, scratch }
+    }
+
     /// Runs `experiment` on three new servers, and prints their logs if it fails.
     pub fn on_new_ensemble<T>(
         &self,
@@ -41,6 +50,7 @@ impl Side {
         experiment: impl FnOnce(&mut Ensemble) -> io::Result<T>,
     ) -> io::Result<T> {
         let builder = Ensemble::builder().program(self.program.clone());
+        let builder = builder.backends(self.backends).hosts(&self.hosts);
         let builder = settings.iter().fold(builder, |builder, line| builder.config(line));
         let mut ensemble = builder.under(&self.scratch).quiet().prepare()?;
         let done = &AtomicBool::new(false);

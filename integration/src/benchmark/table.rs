@@ -81,7 +81,7 @@ impl Line {
     /// `None` when a side that the goal needs was not run.
     fn verdict(&self) -> Option<String> {
         if let Some(failure) = self.failure() {
-            return Some(format!("FAILED: {}", failure.replace(['|', '\n'], " ")));
+            return Some(failed(failure));
         }
         let [zookeeper, zab] = self.samples();
         let zab = zab?;
@@ -119,7 +119,17 @@ pub fn describe(sample: &Sample, goal: Goal) -> String {
     }
 }
 
-fn seconds(value: f64) -> String {
+/// A rate, and the p99 latency beside it.
+pub fn rate_cell(sample: &Sample, row: &Row) -> String {
+    let p99 = sample.costs.map(|costs| format!(" (p99 {})", seconds(costs.p99_latency)));
+    describe(sample, row.goal) + &p99.unwrap_or_default()
+}
+
+pub fn failed(failure: &str) -> String {
+    format!("FAILED: {}", failure.replace(['|', '\n'], " "))
+}
+
+pub fn seconds(value: f64) -> String {
     let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "µs")];
     let (scale, unit) =
         units.into_iter().find(|(scale, _)| value >= *scale).unwrap_or((1e-9, "ns"));
@@ -127,7 +137,7 @@ fn seconds(value: f64) -> String {
 }
 
 /// At least three significant digits, for a value of 1 or more.
-fn digits(value: f64) -> String {
+pub fn digits(value: f64) -> String {
     let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
     format!("{value:.decimals$}")
 }
