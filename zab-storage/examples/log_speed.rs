@@ -1,4 +1,4 @@
-//! Measures the file log in a new folder under the given directory.
+//! Measures each log that is built, in a new folder under the given directory.
 //!
 //! `cargo run --release -p zab-storage --example log_speed -- /var/tmp`
 
@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use zab_core::{Batch, BatchBuilder, LogStore, Zxid};
+use zab_core::{Batch, BatchBuilder, LogStore, StorageError, Zxid};
 use zab_storage::FileLog;
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
@@ -18,11 +18,22 @@ const ROUND_BATCHES: usize = 4096;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Outcome {
-    let dir = tempfile::tempdir_in(std::env::args().nth(1).ok_or("name a directory")?)?;
-    bare_syncs(&dir.path().join("bare"))?;
+    let parent = std::env::args().nth(1).ok_or("name a directory")?;
+    bare_syncs(&tempfile::tempdir_in(&parent)?.path().join("bare"))?;
+    println!("\nThe file log");
+    measure(&parent, |dir| FileLog::open(dir)).await?;
+    #[cfg(feature = "rocksdb")]
+    {
+        println!("\nThe RocksDB log");
+        measure(&parent, |dir| zab_storage::RocksLog::open(dir)).await?;
+    }
+    Ok(())
+}
 
+async fn measure<L: LogStore>(parent: &str, open: fn(&Path) -> Result<L, StorageError>) -> Outcome {
+    let dir = tempfile::tempdir_in(parent)?;
     let start = Instant::now();
-    let log = FileLog::open(dir.path())?;
+    let log = open(dir.path())?;
     println!("opening an empty directory: {:.1?}", start.elapsed());
     lone_writes(&log).await?;
     for segments in ["new", "recycled"] {
@@ -32,7 +43,7 @@ async fn main() -> Outcome {
 
     drop(log);
     let start = Instant::now();
-    let log = FileLog::open(dir.path())?;
+    let log = open(dir.path())?;
     println!("reopening 256 MiB: {:.1?}", start.elapsed());
 
     let (start, mut after) = (Instant::now(), log.state().await?.base);
@@ -61,7 +72,7 @@ fn bare_syncs(path: &Path) -> Outcome {
     Ok(())
 }
 
-async fn lone_writes(log: &FileLog) -> Outcome {
+async fn lone_writes(log: &impl LogStore) -> Outcome {
     let mut times = Vec::new();
     for batch in batches(Zxid::ZERO, 100).take(LONE_WRITES) {
         let (start, last) = (Instant::now(), batch.last());
@@ -74,7 +85,7 @@ async fn lone_writes(log: &FileLog) -> Outcome {
 }
 
 /// Appends 256 MiB, with up to 2 MiB waiting for the disk.
-async fn stream(log: &FileLog, segments: &str) -> Outcome {
+async fn stream(log: &impl LogStore, segments: &str) -> Outcome {
     let all: Vec<_> = batches(log.state().await?.last, BATCH_BYTES).take(ROUND_BATCHES).collect();
     let (start, start_cpu) = (Instant::now(), cpu_time()?);
     for (position, batch) in all.iter().enumerate() {

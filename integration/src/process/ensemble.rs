@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::{Mode, Ports, Program, Server, Signal, Srvr, wait_for, zab_server_binary};
+use super::{Backends, Host, Mode, Ports, Program, Server, Signal, Srvr, wait_for, zab_server_binary};
 
 /// The timing of ZooKeeper's sample file, and no limit that a test would trip over.
 const COMMON_CONFIG: &str = "\
@@ -28,6 +28,8 @@ pub struct Builder {
     program: Option<Program>,
     voters: usize,
     observers: usize,
+    backends: Backends,
+    hosts: Vec<Host>,
     extra_config: String,
     properties: Vec<String>,
     parent_dir: PathBuf,
@@ -48,6 +50,16 @@ impl Builder {
     /// The number of observers, whose ids follow the voters'.
     pub fn observers(self, observers: usize) -> Self {
         Self { observers, ..self }
+    }
+
+    /// The transport and the log store, if the program is `zab-server`.
+    pub fn backends(self, backends: Backends) -> Self {
+        Self { backends, ..self }
+    }
+
+    /// Runs the first servers on these hosts rather than on loopback.
+    pub fn hosts(self, hosts: &[Host]) -> Self {
+        Self { hosts: hosts.into(), ..self }
     }
 
     /// Adds a line to the end of every `zoo.cfg`, where it overrides any earlier one.
@@ -80,9 +92,14 @@ impl Builder {
             .map(|id| Server::new(id, program.clone(), dir.path().join(id.to_string()), &ports))
             .collect();
         servers.iter_mut().for_each(|server| server.properties = self.properties.clone());
+        servers.iter_mut().zip(&self.hosts).for_each(|(server, host)| server.move_to(host));
+        let backends = match &program {
+            Program::Zab(binary) => self.backends.settings(binary, dir.path())?,
+            _ => String::new(),
+        };
         for server in &servers {
             server.create_data_dir()?;
-            fs::write(server.config_path(), self.zoo_cfg(server, &servers))?;
+            fs::write(server.config_path(), backends.clone() + &self.zoo_cfg(server, &servers))?;
         }
         Ok(Ensemble { servers, dir, _ports: ports, prints_logs: self.prints_logs })
     }
@@ -133,6 +150,8 @@ impl Ensemble {
             program: None,
             voters: 3,
             observers: 0,
+            backends: Backends::default(),
+            hosts: Vec::new(),
             extra_config: String::new(),
             properties: Vec::new(),
             parent_dir: std::env::temp_dir(),

@@ -8,7 +8,7 @@ use std::process::{Command, ExitStatus};
 
 use super::child::read_log;
 use super::monitoring::http_post_body;
-use super::{Metrics, Ports, Process, Program, Signal, Srvr, four_letter_word, wait_for};
+use super::{Host, Metrics, Ports, Process, Program, Signal, Srvr, four_letter_word, wait_for};
 
 /// Client, admin, quorum and election.
 const PORTS_PER_SERVER: u16 = 4;
@@ -21,6 +21,7 @@ pub struct Server {
     id: usize,
     program: Program,
     pub(super) properties: Vec<String>,
+    host: Option<Host>,
     home: PathBuf,
     addresses: [SocketAddr; PORTS_PER_SERVER as usize],
     process: Option<Process>,
@@ -31,7 +32,13 @@ impl Server {
     pub(super) fn new(id: usize, program: Program, home: PathBuf, ports: &Ports) -> Self {
         let first = (id as u16 - 1) * PORTS_PER_SERVER;
         let addresses = std::array::from_fn(|index| ports.address(first + index as u16));
-        Self { id, program, properties: Vec::new(), home, addresses, process: None, frozen: false }
+        Self { id, program, properties: Vec::new(), host: None, home, addresses, process: None, frozen: false }
+    }
+
+    pub(super) fn move_to(&mut self, host: &Host) {
+        let ips = [host.client_ip, host.client_ip, host.peer_ip, host.peer_ip];
+        self.addresses.iter_mut().zip(ips).for_each(|(address, ip)| address.set_ip(ip));
+        self.host = Some(host.clone());
     }
 
     /// The number in `myid`, counting from 1.
@@ -80,7 +87,8 @@ impl Server {
 
     /// The command that [`start`](Self::start) runs.
     pub fn command(&self) -> Command {
-        self.program.command(&self.config_path(), &self.properties)
+        let plain = self.program.command(&self.config_path(), &self.properties);
+        self.host.as_ref().map(|host| host.wrap(&plain)).unwrap_or(plain)
     }
 
     /// Starts the process, without waiting for it to serve.

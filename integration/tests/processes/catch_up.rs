@@ -1,13 +1,18 @@
 //! A server that returns catches up by DIFF, TRUNC or SNAP.
 
-use std::fs::{self, File};
-use std::io::Read;
-
 use integration::client::{CreateMode, Request};
-use integration::process::{Ensemble, Server, wait_until};
+use integration::process::{Backends, Ensemble, Server, wait_until};
 use rustix::process::{Pid, WaitId, WaitIdOptions, waitid};
 
+use crate::log_files::find_in_log;
+use crate::matrix::on_every_backend;
 use crate::support::*;
+
+on_every_backend!(
+    a_follower_that_missed_writes_gets_a_diff,
+    a_write_that_only_the_old_leader_logged_is_truncated,
+    a_follower_behind_the_start_of_the_log_gets_a_snapshot,
+);
 
 /// Starts a server, and returns the ways in which it caught up.
 fn rejoin(server: &mut Server) -> Outcome<Vec<&'static str>> {
@@ -20,9 +25,8 @@ fn rejoin(server: &mut Server) -> Outcome<Vec<&'static str>> {
     Ok(used())
 }
 
-#[test]
-fn a_follower_that_missed_writes_gets_a_diff() -> Outcome {
-    let mut ensemble = Ensemble::builder().config(NO_HASTY_ELECTIONS).start()?;
+fn a_follower_that_missed_writes_gets_a_diff(backends: Backends) -> Outcome {
+    let mut ensemble = Ensemble::builder().backends(backends).config(NO_HASTY_ELECTIONS).start()?;
     let (leader, follower) = (ensemble.await_leader()?, ensemble.await_followers()?[0]);
     let mut client = connect(&ensemble[leader])?;
     create_nodes(&mut client, 0..100)?;
@@ -35,10 +39,9 @@ fn a_follower_that_missed_writes_gets_a_diff() -> Outcome {
     Ok(())
 }
 
-#[test]
-fn a_write_that_only_the_old_leader_logged_is_truncated() -> Outcome {
+fn a_write_that_only_the_old_leader_logged_is_truncated(backends: Backends) -> Outcome {
     const ORPHAN: &str = "/only-the-old-leader-logged-this";
-    let mut ensemble = Ensemble::builder().config(NO_HASTY_ELECTIONS).start()?;
+    let mut ensemble = Ensemble::builder().backends(backends).config(NO_HASTY_ELECTIONS).start()?;
     let (old_leader, followers) = (ensemble.await_leader()?, ensemble.await_followers()?);
     let mut client = connect(&ensemble[old_leader])?;
     create_nodes(&mut client, 0..10)?;
@@ -47,7 +50,7 @@ fn a_write_that_only_the_old_leader_logged_is_truncated() -> Outcome {
         freeze_completely(&mut ensemble[follower])?;
     }
     client.send(&Request::create(ORPHAN, ORPHAN.as_bytes(), CreateMode::Persistent))?;
-    wait_until("the leader to log the write", || log_holds(&ensemble[old_leader], ORPHAN))?;
+    wait_until("the leader to log the write", || find_in_log(&ensemble[old_leader], ORPHAN).is_some())?;
     ensemble.kill_all();
     client.await_close()?;
 
@@ -67,9 +70,8 @@ fn a_write_that_only_the_old_leader_logged_is_truncated() -> Outcome {
     Ok(())
 }
 
-#[test]
-fn a_follower_behind_the_start_of_the_log_gets_a_snapshot() -> Outcome {
-    let builder = Ensemble::builder().config(NO_HASTY_ELECTIONS);
+fn a_follower_behind_the_start_of_the_log_gets_a_snapshot(backends: Backends) -> Outcome {
+    let builder = Ensemble::builder().backends(backends).config(NO_HASTY_ELECTIONS);
     let mut ensemble = builder.config("zab.snapshotEntries=50").start()?;
     let (leader, follower) = (ensemble.await_leader()?, ensemble.await_followers()?[0]);
     let mut client = connect(&ensemble[leader])?;
@@ -100,14 +102,4 @@ fn freeze_completely(server: &mut Server) -> Outcome {
     let pid = Pid::from_raw(server.process().id().try_into()?).expect("a pid is positive");
     waitid(WaitId::Pid(pid), WaitIdOptions::STOPPED)?;
     Ok(())
-}
-
-/// Looks only at the start of each file, since the rest is space that was set aside.
-fn log_holds(server: &Server, text: &str) -> bool {
-    let files = fs::read_dir(server.data_dir().join("zab/log")).expect("the server has a log");
-    files.filter_map(|entry| File::open(entry.ok()?.path()).ok()).any(|file| {
-        let mut start = Vec::new();
-        file.take(1 << 20).read_to_end(&mut start).expect("the log is readable");
-        String::from_utf8_lossy(&start).contains(text)
-    })
 }

@@ -1,13 +1,19 @@
 //! A server that dies under write load loses no acknowledged write, session or ephemeral node.
 
-use integration::process::Ensemble;
+use integration::process::{Backends, Ensemble};
 
 use crate::load::Load;
+use crate::matrix::on_every_backend;
 use crate::support::*;
 
+on_every_backend!(
+    killing_all_three_at_once_loses_nothing,
+);
+
 /// Snapshots are frequent, so that crashes land in and around them too.
-fn survives(fault: impl Fn(&mut Ensemble, &mut Load) -> Outcome) -> Outcome {
-    let mut ensemble = Ensemble::builder().config("zab.snapshotEntries=1000").start()?;
+fn survives(backends: Backends, fault: impl Fn(&mut Ensemble, &mut Load) -> Outcome) -> Outcome {
+    let builder = Ensemble::builder().backends(backends);
+    let mut ensemble = builder.config("zab.snapshotEntries=1000").start()?;
     let mut load = Load::start(&ensemble)?;
     load.await_progress()?;
     for _round in 0..2 {
@@ -20,7 +26,7 @@ fn survives(fault: impl Fn(&mut Ensemble, &mut Load) -> Outcome) -> Outcome {
 
 #[test]
 fn killing_the_leader_loses_nothing() -> Outcome {
-    survives(|ensemble, load| {
+    survives(Backends::default(), |ensemble, load| {
         let leader = ensemble.await_leader()?;
         ensemble[leader].kill();
         load.await_progress()
@@ -29,16 +35,15 @@ fn killing_the_leader_loses_nothing() -> Outcome {
 
 #[test]
 fn killing_a_follower_loses_nothing() -> Outcome {
-    survives(|ensemble, load| {
+    survives(Backends::default(), |ensemble, load| {
         let follower = ensemble.await_followers()?[0];
         ensemble[follower].kill();
         load.await_progress()
     })
 }
 
-#[test]
-fn killing_all_three_at_once_loses_nothing() -> Outcome {
-    survives(|ensemble, _| {
+fn killing_all_three_at_once_loses_nothing(backends: Backends) -> Outcome {
+    survives(backends, |ensemble, _| {
         ensemble.kill_all();
         Ok(())
     })

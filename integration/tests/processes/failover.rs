@@ -3,9 +3,16 @@
 use std::time::Instant;
 
 use integration::client::{Client, CreateMode, Request};
-use integration::process::{Ensemble, PATIENCE, Signal};
+use integration::process::{Backends, Ensemble, PATIENCE, Signal};
 
+use crate::matrix::on_every_backend;
 use crate::support::{Outcome, common_tree, connect};
+
+on_every_backend!(
+    writes_apply_once_when_the_leader_is_killed,
+    writes_apply_once_when_the_leader_hands_over,
+    writes_apply_once_when_the_leader_freezes,
+);
 
 const PATH: &str = "/counter";
 const WINDOW: i32 = 50;
@@ -73,25 +80,22 @@ fn assert_all_applied(ensemble: &mut Ensemble, writes: i32) -> Outcome {
     Ok(())
 }
 
-#[test]
-fn writes_apply_once_when_the_leader_is_killed() -> Outcome {
-    let mut ensemble = Ensemble::builder().start()?;
+fn writes_apply_once_when_the_leader_is_killed(backends: Backends) -> Outcome {
+    let mut ensemble = Ensemble::builder().backends(backends).start()?;
     let (old_leader, writes) = write_through(&mut ensemble, Signal::KILL)?;
     ensemble[old_leader].await_exit()?;
     assert_all_applied(&mut ensemble, writes)
 }
 
-#[test]
-fn writes_apply_once_when_the_leader_hands_over() -> Outcome {
-    let mut ensemble = Ensemble::builder().start()?;
+fn writes_apply_once_when_the_leader_hands_over(backends: Backends) -> Outcome {
+    let mut ensemble = Ensemble::builder().backends(backends).start()?;
     let (old_leader, writes) = write_through(&mut ensemble, Signal::TERM)?;
     assert!(ensemble[old_leader].await_exit()?.success());
     assert_all_applied(&mut ensemble, writes)
 }
 
-#[test]
-fn writes_apply_once_when_the_leader_freezes() -> Outcome {
-    let mut ensemble = Ensemble::builder().start()?;
+fn writes_apply_once_when_the_leader_freezes(backends: Backends) -> Outcome {
+    let mut ensemble = Ensemble::builder().backends(backends).start()?;
     let (old_leader, writes) = write_through(&mut ensemble, Signal::STOP)?;
     ensemble[old_leader].thaw();
     assert_all_applied(&mut ensemble, writes)

@@ -1,12 +1,16 @@
 //! A server that has lost data never serves without it, and heals with no operator.
 
-use std::fs::{self, File};
-use std::io::Read;
-use std::os::unix::fs::FileExt;
+use std::fs;
 
-use integration::process::{Ensemble, Server, wait_until};
+use integration::process::{Backends, Ensemble, Server, wait_until};
 
+use crate::log_files::damage_log_at;
+use crate::matrix::on_both_stores;
 use crate::support::*;
+
+on_both_stores!(
+    a_damaged_server_and_a_stale_one_wait_for_the_one_with_the_writes,
+);
 
 const A: usize = 1;
 const B: usize = 2;
@@ -14,8 +18,8 @@ const C: usize = 3;
 const AWAITING_A_LEADER: &str = "the files stay as they are until there is a leader";
 
 /// A and B commit while C is down, B comes to harm, and A stays down.
-fn lose_the_second_copy(harm: fn(&mut Server) -> Outcome, b_says: &str) -> Outcome {
-    let mut ensemble = Ensemble::builder().start()?;
+fn lose_the_second_copy(backends: Backends, harm: fn(&mut Server) -> Outcome, b_says: &str) -> Outcome {
+    let mut ensemble = Ensemble::builder().backends(backends).start()?;
     ensemble[C].kill();
     ensemble.await_leader()?;
     let mut client = connect(&ensemble[A])?;
@@ -46,24 +50,11 @@ fn lose_the_second_copy(harm: fn(&mut Server) -> Outcome, b_says: &str) -> Outco
 
 #[test]
 fn a_wiped_server_and_a_stale_one_wait_for_the_one_with_the_writes() -> Outcome {
-    lose_the_second_copy(|server| Ok(server.wipe()?), "this server has no data, and waits")
+    lose_the_second_copy(Backends::default(), |server| Ok(server.wipe()?), "this server has no data, and waits")
 }
 
-#[test]
-fn a_damaged_server_and_a_stale_one_wait_for_the_one_with_the_writes() -> Outcome {
-    lose_the_second_copy(damage_the_middle_of_the_log, AWAITING_A_LEADER)
-}
-
-fn damage_the_middle_of_the_log(server: &mut Server) -> Outcome {
-    for entry in fs::read_dir(server.data_dir().join("zab/log"))? {
-        let file = File::options().read(true).write(true).open(entry?.path())?;
-        let mut start = Vec::new();
-        (&file).take(1 << 20).read_to_end(&mut start)?;
-        if let Some(offset) = start.windows(4).position(|bytes| bytes == b"/n50") {
-            return Ok(file.write_all_at(b"?", offset as u64)?);
-        }
-    }
-    Err("the log does not hold the write".into())
+fn a_damaged_server_and_a_stale_one_wait_for_the_one_with_the_writes(backends: Backends) -> Outcome {
+    lose_the_second_copy(backends, |server| damage_log_at(server, "/n50"), AWAITING_A_LEADER)
 }
 
 #[test]

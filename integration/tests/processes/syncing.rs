@@ -1,13 +1,12 @@
 //! A standalone server, which has only its own disk, when syncs fail or synced bytes change.
 
-use std::fs::{self, File};
-use std::io::Read;
-use std::os::unix::fs::FileExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use integration::process::{Ensemble, Process, Server, wait_for, wait_until};
+use integration::process::{Backends, Ensemble, Peers, Process, Server, Store, wait_for, wait_until};
 
+use crate::log_files::damage_log_at;
 use crate::support::*;
 
 /// The server's command, under which `call` fails on whatever is at `path` at that moment.
@@ -24,15 +23,31 @@ fn log_dir(server: &Server) -> Outcome<PathBuf> {
     Ok(server.data_dir().join("zab/log").canonicalize()?)
 }
 
-fn last_segment(server: &Server) -> Outcome<PathBuf> {
-    let is_segment = |path: &PathBuf| path.to_string_lossy().ends_with(char::is_numeric);
+/// The file that appends go to.
+fn last_segment(server: &Server, store: Store) -> Outcome<PathBuf> {
+    let is_segment = |path: &PathBuf| match store {
+        Store::File => path.to_string_lossy().ends_with(char::is_numeric),
+        Store::RocksDb => path.extension().is_some_and(|it| it == "log"),
+    };
     Ok(listing(&log_dir(server)?)?.into_keys().rfind(is_segment).ok_or("there is no segment")?)
 }
 
 #[test]
 #[ignore = "needs strace"]
 fn a_write_whose_sync_fails_is_not_acknowledged_and_stops_the_server() -> Outcome {
-    let mut ensemble = Ensemble::builder().voters(1).start()?;
+    fail_a_sync(Store::File)
+}
+
+#[cfg(feature = "rocksdb")]
+#[test]
+#[ignore = "needs strace"]
+fn a_write_whose_sync_fails_in_rocksdb_is_not_acknowledged_and_stops_the_server() -> Outcome {
+    fail_a_sync(Store::RocksDb)
+}
+
+fn fail_a_sync(store: Store) -> Outcome {
+    let backends = Backends(Peers::Tcp, store);
+    let mut ensemble = Ensemble::builder().backends(backends).voters(1).start()?;
     ensemble.kill_all();
     let failing = log_dir(&ensemble[1])?.join("failing");
     let mut command = with_failing(&ensemble[1], "fdatasync", &failing);
@@ -41,11 +56,11 @@ fn a_write_whose_sync_fails_is_not_acknowledged_and_stops_the_server() -> Outcom
     create_nodes(&mut client, 0..10)?;
 
     // The server keeps the file open, so only the outcome of its syncs changes.
-    let segment = last_segment(&ensemble[1])?;
+    let segment = last_segment(&ensemble[1], store)?;
     fs::rename(&segment, &failing)?;
     assert!(create_nodes(&mut client, 10..11).is_err(), "acknowledged without a sync");
     assert_eq!(process.await_exit()?.code(), Some(1));
-    let error = format!("cannot sync {}: Input/output error", segment.display());
+    let error = format!("{}: Input/output error", segment.display());
     assert_mentions(&process.output(), &error);
 
     fs::rename(&failing, &segment)?;
@@ -77,11 +92,7 @@ fn with_covered_damage() -> Outcome<Ensemble> {
     wait_until("a snapshot", || metric(&ensemble[1], "zab_snapshots_total") >= 1.0)?;
     ensemble.kill_all();
 
-    let file = File::options().read(true).write(true).open(last_segment(&ensemble[1])?)?;
-    let mut start = Vec::new();
-    (&file).take(1 << 20).read_to_end(&mut start)?;
-    let offset = start.windows(4).position(|bytes| bytes == b"/n10").ok_or("no such write")?;
-    file.write_all_at(b"?", offset as u64)?;
+    damage_log_at(&ensemble[1], "/n10")?;
     Ok(ensemble)
 }
 
