@@ -17,6 +17,7 @@ find . \( -name target -o -name tests -o -name '.?*' \) -prune -o -name '*.py' -
     xargs --null --no-run-if-empty mypy --strict
 cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
 cargo clippy --locked --workspace --test suites --all-features -- -D warnings
+integration/features.sh
 cargo test --locked --workspace --all-features --no-fail-fast -- --include-ignored
 python3 integration/planted_bugs/run.py --check
 cargo run --locked --profile simulation -p integration --bin simulate -- --seeds 5000

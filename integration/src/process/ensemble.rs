@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use super::{Backends, Host, Mode, Ports, Program, Server, Signal, Srvr, wait_for, zab_server_binary};
+use super::{
+    Backends, Host, Mode, Ports, Program, Server, Signal, Srvr, wait_for, zab_server_binary,
+};
 
 /// The timing of ZooKeeper's sample file, and no limit that a test would trip over.
 const COMMON_CONFIG: &str = "\

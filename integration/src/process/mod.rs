@@ -16,8 +16,10 @@
 //! Dropping an [`Ensemble`] ends its processes and prints the tail of their logs, which the test
 //! runner shows if the test failed.
 
+mod backends;
 mod child;
 mod ensemble;
+mod host;
 mod monitoring;
 mod ports;
 mod program;
@@ -25,8 +27,11 @@ mod server;
 mod shell;
 mod wait;
 
+pub(crate) use backends::run;
+pub use backends::{Backends, Peers, Store};
 pub use child::Process;
 pub use ensemble::{Builder, Ensemble};
+pub use host::Host;
 pub use monitoring::{Metrics, Mode, Srvr, four_letter_word, http_get, http_post};
 pub use ports::Ports;
 pub use program::{Program, zab_server_binary};

@@ -32,7 +32,16 @@ impl Server {
     pub(super) fn new(id: usize, program: Program, home: PathBuf, ports: &Ports) -> Self {
         let first = (id as u16 - 1) * PORTS_PER_SERVER;
         let addresses = std::array::from_fn(|index| ports.address(first + index as u16));
-        Self { id, program, properties: Vec::new(), host: None, home, addresses, process: None, frozen: false }
+        Self {
+            id,
+            program,
+            properties: Vec::new(),
+            host: None,
+            home,
+            addresses,
+            process: None,
+            frozen: false,
+        }
     }
 
     pub(super) fn move_to(&mut self, host: &Host) {

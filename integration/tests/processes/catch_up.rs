@@ -50,7 +50,9 @@ fn a_write_that_only_the_old_leader_logged_is_truncated(backends: Backends) -> O
         freeze_completely(&mut ensemble[follower])?;
     }
     client.send(&Request::create(ORPHAN, ORPHAN.as_bytes(), CreateMode::Persistent))?;
-    wait_until("the leader to log the write", || find_in_log(&ensemble[old_leader], ORPHAN).is_some())?;
+    wait_until("the leader to log the write", || {
+        find_in_log(&ensemble[old_leader], ORPHAN).is_some()
+    })?;
     ensemble.kill_all();
     client.await_close()?;
 

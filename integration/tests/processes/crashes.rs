@@ -6,9 +6,7 @@ use crate::load::Load;
 use crate::matrix::on_every_backend;
 use crate::support::*;
 
-on_every_backend!(
-    killing_all_three_at_once_loses_nothing,
-);
+on_every_backend!(killing_all_three_at_once_loses_nothing,);
 
 /// Snapshots are frequent, so that crashes land in and around them too.
 fn survives(backends: Backends, fault: impl Fn(&mut Ensemble, &mut Load) -> Outcome) -> Outcome {

@@ -8,9 +8,7 @@ use crate::log_files::damage_log_at;
 use crate::matrix::on_both_stores;
 use crate::support::*;
 
-on_both_stores!(
-    a_damaged_server_and_a_stale_one_wait_for_the_one_with_the_writes,
-);
+on_both_stores!(a_damaged_server_and_a_stale_one_wait_for_the_one_with_the_writes,);
 
 const A: usize = 1;
 const B: usize = 2;
@@ -18,7 +16,11 @@ const C: usize = 3;
 const AWAITING_A_LEADER: &str = "the files stay as they are until there is a leader";
 
 /// A and B commit while C is down, B comes to harm, and A stays down.
-fn lose_the_second_copy(backends: Backends, harm: fn(&mut Server) -> Outcome, b_says: &str) -> Outcome {
+fn lose_the_second_copy(
+    backends: Backends,
+    harm: fn(&mut Server) -> Outcome,
+    b_says: &str,
+) -> Outcome {
     let mut ensemble = Ensemble::builder().backends(backends).start()?;
     ensemble[C].kill();
     ensemble.await_leader()?;
@@ -50,10 +52,16 @@ fn lose_the_second_copy(backends: Backends, harm: fn(&mut Server) -> Outcome, b_
 
 #[test]
 fn a_wiped_server_and_a_stale_one_wait_for_the_one_with_the_writes() -> Outcome {
-    lose_the_second_copy(Backends::default(), |server| Ok(server.wipe()?), "this server has no data, and waits")
+    lose_the_second_copy(
+        Backends::default(),
+        |server| Ok(server.wipe()?),
+        "this server has no data, and waits",
+    )
 }
 
-fn a_damaged_server_and_a_stale_one_wait_for_the_one_with_the_writes(backends: Backends) -> Outcome {
+fn a_damaged_server_and_a_stale_one_wait_for_the_one_with_the_writes(
+    backends: Backends,
+) -> Outcome {
     lose_the_second_copy(backends, |server| damage_log_at(server, "/n50"), AWAITING_A_LEADER)
 }
 

@@ -13,7 +13,8 @@ use crate::support::{Outcome, listing};
 /// Looks only at the start of each file, since the rest is space that was set aside.
 pub fn find_in_log(server: &Server, text: &str) -> Option<(File, u64)> {
     listing(&server.data_dir().join("zab/log")).ok()?.into_keys().find_map(|path| {
-        let (file, mut start) = (File::options().read(true).write(true).open(path).ok()?, Vec::new());
+        let (file, mut start) =
+            (File::options().read(true).write(true).open(path).ok()?, Vec::new());
         (&file).take(1 << 20).read_to_end(&mut start).ok()?;
         let offset = start.windows(text.len()).position(|bytes| bytes == text.as_bytes())?;
         Some((file, offset as u64))

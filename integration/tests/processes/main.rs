@@ -8,7 +8,11 @@ mod failover;
 mod founding;
 mod healing;
 mod load;
+mod log_files;
+#[cfg(feature = "rocksdb")]
+mod log_stores;
 mod malformed_frames;
+mod matrix;
 mod monitoring;
 mod peer_security;
 mod reconfig;

@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use integration::process::{Backends, Ensemble, Peers, Process, Server, Store, wait_for, wait_until};
+use integration::process::{
+    Backends, Ensemble, Peers, Process, Server, Store, wait_for, wait_until,
+};
 
 use crate::log_files::damage_log_at;
 use crate::support::*;

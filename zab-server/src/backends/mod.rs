@@ -2,43 +2,23 @@
 
 #[cfg(not(any(feature = "tcp", feature = "quic")))]
 compile_error!("zab-server needs a transport: enable the `tcp` or the `quic` feature");
-#[cfg(not(feature = "file"))]
-compile_error!("zab-server needs a log store: enable the `file` feature");
+#[cfg(not(any(feature = "file", feature = "rocksdb")))]
+compile_error!("zab-server needs a log store: enable the `file` or the `rocksdb` feature");
 
+mod log_stores;
 #[cfg(feature = "prometheus")]
 mod prometheus;
 mod transports;
 
-use std::path::Path;
-use std::sync::Arc;
-
+pub(crate) use log_stores::LOG_STORES;
+pub use log_stores::LogStoreKind;
 pub(crate) use transports::TRANSPORTS;
 pub use transports::TransportKind;
-use zab_core::{LogStore, StorageError};
 
-/// A value of `zab.logStore`.
-#[derive(Clone, Copy, Debug, Eq, PartialEq)]
-pub enum LogStoreKind {
-    /// Segment files.
-    #[cfg(feature = "file")]
-    File,
+/// What to tell whoever needs a backend that this build lacks. Each has a feature of its name.
+pub(crate) fn not_built(name: &str) -> String {
+    format!("this build lacks the `{name}` backend; build zab-server with `--features {name}`")
 }
-
-impl LogStoreKind {
-    /// Blocks.
-    pub(crate) fn open(self, dir: &Path) -> Result<Arc<dyn LogStore>, StorageError> {
-        match self {
-            #[cfg(feature = "file")]
-            Self::File => Ok(Arc::new(zab_storage::FileLog::open(dir)?)),
-        }
-    }
-}
-
-/// The log stores by name, the default first.
-pub(crate) const LOG_STORES: &[(&str, LogStoreKind)] = &[
-    #[cfg(feature = "file")]
-    ("file", LogStoreKind::File),
-];
 
 /// Whether metrics can be exported.
 pub(crate) const PROMETHEUS: bool = cfg!(feature = "prometheus");

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod convert;
 mod dev;
 mod init;
 mod keygen;
@@ -48,6 +49,9 @@ enum Command {
     /// Have the leader, which runs on this machine, hand over to another server
     #[command(after_help = "Example:\n  zab-server transfer zoo.cfg --to 2")]
     Transfer(transfer::Options),
+    /// Move a stopped server's log to the store that zab.logStore names
+    #[command(after_help = "Example:\n  zab-server convert zoo.cfg")]
+    Convert(ConfigSource),
 }
 
 #[derive(Args)]
@@ -105,6 +109,7 @@ pub fn main() -> ExitCode {
         Command::Keygen(options) => keygen::keygen(&options),
         Command::Init(options) => block_on(init::init(options)),
         Command::Recover(options) => block_on(recover::recover(options)),
+        Command::Convert(source) => block_on(convert::convert(source)),
         Command::Transfer(options) => block_on(transfer::transfer(options)),
     };
     match outcome {

@@ -25,6 +25,19 @@ pub enum ServerError {
          start with an empty tree, choose other directories for dataDir and dataLogDir"
     )]
     ZooKeeperData(PathBuf),
+    /// The log is not in the store that `zab.logStore` names.
+    #[error(
+        "{dir} was written by the `{found}` log store, and nothing was changed; set \
+         zab.logStore={found}, or move the log to `{chosen}` with `zab-server convert`"
+    )]
+    OtherLogStore {
+        /// The log's directory.
+        dir: PathBuf,
+        /// The store that wrote it.
+        found: &'static str,
+        /// The configured store.
+        chosen: &'static str,
+    },
     /// The file cannot work with what is stored.
     #[error(transparent)]
     Config(#[from] ConfigError),

@@ -17,7 +17,7 @@ pub use error::ServerError;
 pub(crate) use members::list_ids;
 use node_thread::NodeThread;
 use ports::Ports;
-pub(crate) use stores::Stores;
+pub(crate) use stores::{Stores, log_dir};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 use tokio::task::JoinSet;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use zab_core::{LogStore, Snapshotter, StorageError};
-use zab_storage::FileSnapshots;
+use zab_storage::{FileSnapshots, LogFormat};
 
 use super::ServerError;
 use super::lost_log::LostLog;
@@ -35,6 +35,11 @@ impl Stores {
     fn open_blocking(config: &Config) -> Result<Self, ServerError> {
         refuse_zookeepers_data(config)?;
         let (log_dir, snapshot_dir) = (log_dir(config), config.snapshot_dir());
+        let chosen = config.log_store.format();
+        if let Some(found) = LogFormat::of(&log_dir)?.filter(|found| *found != chosen) {
+            let (found, chosen) = (found.name(), chosen.name());
+            return Err(ServerError::OtherLogStore { dir: log_dir, found, chosen });
+        }
         if !exists(&snapshot_dir)? {
             // The log comes into being first, so the other directory alone means a lost log.
             let log = config.log_store.open(&log_dir)?;
@@ -50,7 +55,7 @@ impl Stores {
     }
 }
 
-fn log_dir(config: &Config) -> PathBuf {
+pub(crate) fn log_dir(config: &Config) -> PathBuf {
     config.data_log_dir.join(OWN_DIR).join("log")
 }
 

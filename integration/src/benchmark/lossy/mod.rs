@@ -54,7 +54,8 @@ pub fn compare(options: &Options) -> io::Result<bool> {
         let mut shares = Vec::new();
         for campaign in &mut campaigns {
             let ((), seen) = probe::during(&network, || campaign.throughput(slice::from_ref(row)))?;
-            conditions += &describe(&format!("{}: {}", campaign.name(), row.title), &seen, capacity);
+            conditions +=
+                &describe(&format!("{}: {}", campaign.name(), row.title), &seen, capacity);
             shares.push(seen.packets_per_second / capacity);
         }
         let outcomes = campaigns.each_ref().map(|it| it.outcome(row).expect("the row has run"));
@@ -91,7 +92,8 @@ pub fn compare(options: &Options) -> io::Result<bool> {
 }
 
 fn describe(when: &str, seen: &Conditions, capacity: f64) -> String {
-    let [median, p99] = [50, 99].map(|percentile| seconds(seen.round_trip(percentile).as_secs_f64()));
+    let [median, p99] =
+        [50, 99].map(|percentile| seconds(seen.round_trip(percentile).as_secs_f64()));
     let (loss, rate) = (seen.loss * 100.0, seen.packets_per_second);
     let share = rate / capacity * 100.0;
     format!("| {when} | {median} | {p99} | {loss:.1}% | {rate:.0} | {share:.1}% |\n")

@@ -34,7 +34,8 @@ pub fn during<T>(network: &Network, work: impl FnOnce() -> T) -> io::Result<(T, 
     let [near, far] = network.socket_pair()?;
     near.set_read_timeout(Some(PATIENCE))?;
     far.set_read_timeout(Some(PATIENCE))?;
-    let (start, before, done) = (Instant::now(), network.router.delivered(), AtomicBool::new(false));
+    let (start, before, done) =
+        (Instant::now(), network.router.delivered(), AtomicBool::new(false));
     thread::scope(|scope| {
         scope.spawn(|| each_probe(&far, &done, |probe| drop(far.send(&probe))));
         let sender = scope.spawn(|| {
