@@ -5,6 +5,7 @@ use std::fs;
 use integration::process::{Ensemble, Server};
 
 use crate::load::Load;
+use crate::log_files::damage_log_at;
 use crate::support::*;
 
 fn convert(server: &Server, store: &str) -> Outcome {
@@ -64,9 +65,10 @@ fn a_standalone_server_names_its_store_until_it_is_converted() -> Outcome {
 #[test]
 fn a_damaged_log_is_not_converted() -> Outcome {
     let mut ensemble = Ensemble::builder().voters(1).start()?;
-    ensemble.kill_all();
+    create_nodes(&mut connect(&ensemble[1])?, 0..10)?;
+    assert!(ensemble[1].terminate()?.success());
     let log_dir = ensemble[1].data_dir().join("zab/log");
-    fs::remove_file(log_dir.join("log.0000000001"))?;
+    damage_log_at(&ensemble[1], "/n5")?;
     let before = listing(&log_dir)?;
     configure(&ensemble[1], "zab.logStore=rocksdb")?;
     assert_mentions(&refusal(&mut tool(&ensemble[1], "convert"))?, "is damaged");

@@ -110,7 +110,12 @@ impl Config {
             admin: http::read_admin(properties)?,
             command_url: http::read_command_url(properties)?,
             metrics: http::read_metrics(properties)?,
-            log_store: read_backend(properties, "zab.logStore", backends::LOG_STORES)?,
+            log_store: read_backend(
+                properties,
+                "zab.logStore",
+                ["file", "rocksdb"],
+                backends::LOG_STORES,
+            )?,
             snapshot_entries: properties.get("zab.snapshotEntries", Setting::positive)?,
             // After every feature has taken its keys.
             ignored: leftovers::judge(properties)?,
@@ -157,15 +162,15 @@ impl Config {
 }
 
 /// The first backend that was built is the default.
-fn read_backend<T: Copy + PartialEq>(
+fn read_backend<T: Copy + PartialEq, const N: usize>(
     properties: &mut Properties,
     key: &str,
+    all: [&str; N],
     built: &[(&str, T)],
 ) -> Result<T, ConfigError> {
     let chosen = properties.get(key, |setting| {
-        setting.choice(built).map_err(|error| {
-            setting.error(format!("this build has no such backend; {}", error.problem))
-        })
+        let name = setting.choice(&all.map(|name| (name, name)))?;
+        setting.choice(built).map_err(|_| setting.error(backends::not_built(name)))
     })?;
     let (name, kind) = built.iter().find(|(_, kind)| Some(*kind) == chosen).unwrap_or(&built[0]);
     properties.show(key, name);

@@ -43,7 +43,7 @@ pub enum PeerKeys {
 
 impl PeerPolicy {
     pub(super) fn read(properties: &mut Properties) -> Result<Self, ConfigError> {
-        let transport = read_backend(properties, "zab.transport", TRANSPORTS)?;
+        let transport = read_backend(properties, "zab.transport", ["tcp", "quic"], TRANSPORTS)?;
         let opt_out = properties.get("zab.peerSecurity", |it| it.choice(&[("none", ())]))?;
         let wants_tls = properties.get("sslQuorum", Setting::boolean)? == Some(true);
         let is_unified =

@@ -205,7 +205,7 @@ fn a_bad_line_is_named_with_its_fix() {
         ("minSessionTimeout=70000", "is above maxSessionTimeout=60000"),
         ("zab.heartbeatMs=500", "at least three beats"),
         ("zab.peerTimeout=5", "did you mean zab.peerTimeoutMs?"),
-        ("zab.transport=udp", "this build has no such backend; expected "),
+        ("zab.transport=udp", "expected tcp or quic"),
         ("server.x=a:1:2", "after the dot"),
         ("server.01=a:1:2", "has the same id"),
         ("server.2=zk2:2888", "expected host:quorumPort:electionPort"),
@@ -293,4 +293,12 @@ znode.container.maxNeverUsedIntervalMs=0";
     };
     assert_eq!(load(text).clients.rules, expected);
     assert_refused(load_with(&text.replace("=7", "=0"), &[], &[]), "a whole number from 1");
+}
+
+#[test]
+fn a_backend_that_was_not_built_names_its_feature() {
+    let mut properties = Properties::new("zoo.cfg");
+    properties.add_lines("zoo.cfg", "zab.logStore=RocksDB").unwrap();
+    let read = read_backend(&mut properties, "zab.logStore", ["file", "rocksdb"], &[("file", ())]);
+    assert!(read.unwrap_err().to_string().ends_with("build zab-server with `--features rocksdb`"));
 }
