@@ -24,7 +24,8 @@ fn main() {
         election.start(Candidacy {
             me: peer(ServerId(id)),
             rank: Rank { current_epoch: Epoch(1), last_zxid: Zxid { epoch: Epoch(1), counter } },
-            setbacks: 0,
+            is_retry: false,
+            release_ticks: 22,
             membership: roster.clone().into(),
             stands: true,
             absent: BTreeSet::from([ServerId(5)]),

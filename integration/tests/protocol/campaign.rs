@@ -20,7 +20,7 @@ fn the_seeds_that_have_found_faults_pass() {
     let forgotten_address = [49, 125, 205, 249, 277, 291, 417, 469];
     let commit_hint_at_close = [2743, 15_609, 15_744];
     let nominee_with_dead_links =
-        [5243, 7557, 10_126, 13_624, 13_727, 43_660, 79_758, 129_325, 138_625];
+        [1007, 1097, 3989, 5243, 7557, 10_126, 13_624, 13_727, 43_660, 79_758, 129_325, 138_625];
     let false_alarms = [5315, 55_299, 112_349];
     let found = [&forgotten_address[..], &commit_hint_at_close, &nominee_with_dead_links];
     for seed in found.concat().into_iter().chain(false_alarms) {

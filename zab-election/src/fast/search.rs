@@ -150,7 +150,9 @@ impl Search {
     fn finalized_vote(&mut self) -> Option<ServerId> {
         let Vote { candidate, membership, last_turn, .. } = self.vote.as_ref()?;
         let agrees = |peer| self.backs_in_this_round(peer, *candidate);
-        if self.finalize_wait.is_none() && !membership.is_quorum(agrees) {
+        if !membership.is_quorum(agrees) {
+            // Its backers may have moved to a vote that we outrank. Going on would waste its turn.
+            self.finalize_wait = None;
             return None;
         }
         let waited = *self.finalize_wait.get_or_insert(0);

@@ -182,6 +182,14 @@ fn a_better_vote_cancels_the_finalize_wait() {
 }
 
 #[test]
+fn a_candidate_whose_backer_moves_on_keeps_its_turn() {
+    let mut server = Server::looking_with(|candidacy| candidacy.is_retry = true);
+    server.hears(2, after_failure(1, 1, rank(2, 5), 0));
+    server.hears(2, looking(1, 3, rank(2, 4)));
+    assert_eq!(nominee(server.ticks(50)), None);
+}
+
+#[test]
 fn there_is_no_wait_once_all_but_the_absent_agree() {
     let mut server = Server::looking_with(|candidacy| candidacy.absent = [ServerId(3)].into());
     assert_eq!(nominee(server.hears(2, looking(1, 2, rank(2, 5)))), Some(2));
