@@ -155,8 +155,9 @@ impl Run {
             StalledLinks => {
                 let is_bulk = |it: &Message| matches!(it, Message::Propose { .. });
                 let is_held = if rng.u8(..4) == 0 { is_bulk } else { |_: &Message| true };
-                let is_outward = rng.u8(..4) > 0;
+                let outward_share = [0, 1, 2][rng.usize(..3)];
                 for &peer in &everyone {
+                    let is_outward = rng.u8(..2) < outward_share;
                     let (from, to) = if is_outward { (server, peer) } else { (peer, server) };
                     world.hold(from, to, is_held);
                 }

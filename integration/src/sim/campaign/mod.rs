@@ -18,9 +18,11 @@ use super::{Coverage, World};
 use faults::Repair;
 use operator::Change;
 use plan::Plan;
+use siege::Turns;
 use traps::Trap;
 
-/// How long, on the virtual clock, a quorum may take to commit and the ensemble to converge.
+/// How long, on the virtual clock, a quorum may take to commit and the ensemble to converge,
+/// unless [elections](Run::longest_elections) may take longer.
 const PATIENCE: Duration = Duration::from_secs(60);
 const CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
@@ -61,6 +63,7 @@ pub fn run(seed: u64, is_traced: bool) -> Outcome {
         repairs: Agenda::default(),
         traps: Vec::new(),
         change: None,
+        turns: None,
         steps: 0,
     };
     run.set_up();
@@ -82,6 +85,7 @@ struct Run {
     repairs: Agenda<Repair>,
     traps: Vec<Trap>,
     change: Option<Change>,
+    turns: Option<Turns>,
     steps: u64,
 }
 
@@ -126,10 +130,12 @@ impl Run {
         if self.plan.is_besieged {
             self.besiege(&mut quorum);
         }
-        self.await_condition("a healed quorum commits nothing", |run| {
+        let patience = PATIENCE.max(self.longest_elections());
+        self.await_condition(patience, "a healed quorum commits nothing", |run| {
             // A change of membership may begin meanwhile, and need more servers.
             if run.extend_to_intact_quorum(&mut quorum) {
                 run.heal(&quorum);
+                run.turns = None;
             }
             run.restart(&quorum);
             for server in run.world.servers() {
@@ -143,22 +149,30 @@ impl Run {
                     && run.world.replica(server).is_some_and(|it| it.finished_requests() >= probe)
             })
         });
+        self.turns = None;
+    }
+
+    /// Every server may have a turn as nominee, and fail by a timeout, before the one that can
+    /// succeed. That one's first turn may come before the quorum is whole, so there can be two laps.
+    fn longest_elections(&self) -> Duration {
+        let config = &self.plan.template;
+        let turn = config.sync_timeout + 3 * config.peer_timeout + 5 * config.heartbeat;
+        turn * 2 * self.world.servers().len() as u32
     }
 
     /// Without an intact quorum the ensemble may stay down, but whatever it does must be safe.
     fn watch_recovery(&mut self) {
-        let (everyone, end) =
-            (self.world.servers(), self.world.now() + 4 * self.plan.template.peer_timeout);
+        let everyone = self.world.servers();
         self.heal(&everyone);
         self.restart(&everyone);
-        while self.step(end) {}
+        self.run_for(4 * self.plan.template.peer_timeout);
     }
 
     fn require_convergence(&mut self) {
         let everyone = self.world.servers();
         self.heal(&everyone);
         self.world.application.begin_audit();
-        self.await_condition("the healed ensemble does not converge", |run| {
+        self.await_condition(PATIENCE, "the healed ensemble does not converge", |run| {
             run.restart(&everyone);
             run.restart_stale();
             run.pursue_change();
@@ -196,19 +210,29 @@ impl Run {
         servers.iter().for_each(|server| self.world.start(*server));
     }
 
-    fn await_condition(&mut self, failure: &str, mut condition: impl FnMut(&mut Self) -> bool) {
-        let deadline = self.world.now() + PATIENCE;
+    fn await_condition(
+        &mut self,
+        patience: Duration,
+        failure: &str,
+        mut condition: impl FnMut(&mut Self) -> bool,
+    ) {
+        let deadline = self.world.now() + patience;
         while !condition(self) {
             assert!(self.world.now() < deadline, "liveness: {failure}");
-            let next_check = self.world.now() + CHECK_INTERVAL;
-            while self.step(next_check) {}
+            self.run_for(CHECK_INTERVAL);
         }
+    }
+
+    fn run_for(&mut self, duration: Duration) {
+        let end = self.world.now() + duration;
+        while self.step(end) {}
     }
 
     /// Returns false once nothing is left before `deadline`.
     fn step(&mut self, deadline: Duration) -> bool {
         let Some(notes) = self.world.step(deadline) else { return false };
         self.steps += 1;
+        self.turns.iter_mut().for_each(|turns| turns.count(notes));
         let sprung = notes.iter().find_map(|(server, note)| {
             Some((*server, self.traps.iter().position(|trap| trap.is_sprung_by(note))?))
         });

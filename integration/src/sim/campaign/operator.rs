@@ -139,6 +139,10 @@ impl Run {
         let mut others = self.world.servers();
         others.retain(|id| !chosen.contains(id));
         self.rng.shuffle(&mut others);
+        // The best history is the likeliest to win elections that it cannot use.
+        if let Some(leader) = self.world.leader().filter(|_| self.plan.is_besieged) {
+            others.sort_by_key(|id| *id != leader);
+        }
         while !memberships
             .iter()
             .all(|it| it.is_quorum(|peer| chosen.contains(&peer.id) && self.is_intact(peer)))

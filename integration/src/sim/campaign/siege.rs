@@ -1,13 +1,37 @@
 //! The hardest case for an election: all servers outside the one sound quorum are up and voting,
 //! and none of them can lead.
 
+use std::collections::BTreeMap;
+
 use zab_core::ServerId;
+use zab_core::protocol::{Departure, Report};
 
 use super::Run;
 use super::faults::Fault::{self, *};
+use crate::sim::Note;
 use crate::sim::agenda::up_to;
 
 const COMPLICATIONS: &[Fault] = &[OneWayCut, PartialPartition, SlowDisk, StalledDisk, SlowApply];
+
+/// How often each server has failed as nominee since a quorum was healed. A livelock that chance
+/// ends after a few rounds would meet any deadline, but shows here.
+#[derive(Default)]
+pub struct Turns(BTreeMap<ServerId, u32>);
+
+impl Turns {
+    /// One in each of [two laps](Run::longest_elections).
+    const MOST: u32 = 2;
+
+    pub fn count(&mut self, notes: &[(ServerId, Note)]) {
+        for (server, note) in notes {
+            if let Note::Reported(Report::Departed(Departure::NoQuorum)) = note {
+                let failed = self.0.entry(*server).or_default();
+                *failed += 1;
+                assert!(*failed <= Self::MOST, "liveness: server {server} takes others' turns");
+            }
+        }
+    }
+}
 
 impl Run {
     /// Chooses and heals the quorum.
@@ -15,20 +39,30 @@ impl Run {
         let everyone = self.world.servers();
         self.heal(&everyone);
         self.restart(&everyone);
+        self.run_for(2 * self.plan.template.peer_timeout);
+        self.extend_to_intact_quorum(quorum);
+        // All of the quorum but one miss a write, so that only that one can lead it.
+        if let Some(leader) = self.world.leader() {
+            quorum.iter().skip(1).for_each(|server| self.world.partition(&[*server]));
+            self.world.submit(leader, b"");
+            self.run_for(self.plan.template.heartbeat);
+            self.world.heal_among(&everyone);
+        }
         for &server in &everyone {
             self.strike(StalledLinks, server);
             self.world.reset_links(server);
         }
         // Meanwhile the sound servers fail as nominees too, and all fall out of step.
-        let end = self.world.now() + up_to(&mut self.rng, 4 * self.plan.template.sync_timeout);
-        while self.step(end) {}
+        let duration = up_to(&mut self.rng, 4 * self.plan.template.sync_timeout);
+        self.run_for(duration);
 
-        self.extend_to_intact_quorum(quorum);
         for outsider in everyone.into_iter().filter(|server| !quorum.contains(server)) {
             if let Some(fault) = COMPLICATIONS.get(self.rng.usize(..2 * COMPLICATIONS.len())) {
                 self.strike(*fault, outsider);
             }
         }
         self.heal(quorum);
+        // A lost vote can cost any server its turn.
+        self.turns = (self.plan.side_noise == 0).then(Turns::default);
     }
 }

@@ -80,7 +80,9 @@ impl<A: Application> World<A> {
         let host = &self.hosts[&server];
         let process = host.process.as_ref().expect("the server is running");
         let (replica, delivered) = (&process.replica, process.replica.delivered());
-        delivered < replica.committed().min(host.stored.last)
+        // Until its sync, the log may be durable further than the server has been told.
+        !process.needs_sync
+            && delivered < replica.committed().min(host.stored.last)
             && self.checker.bytes_between(delivered, process.last) > process.config.backlog_bytes
             && replica.status().role != Role::Leading
     }
