@@ -46,7 +46,7 @@ pub struct Certificates {
     /// Ties a dialler's certificate to the host of the id that it claims. Without this, any
     /// trusted certificate can act as any server.
     pub dialler_is_named: Option<NamesHost>,
-    /// Only those of TLS 1.3 are used.
+    /// Only those of TLS 1.3 are used. QUIC needs AES-128-GCM to be among them.
     pub cipher_suites: Vec<SupportedCipherSuite>,
     /// Bytes that no stranger knows and that are the same after a restart, such as the private
     /// key. With them, QUIC tells the peers of a restarted server that their connections are gone.

@@ -110,7 +110,7 @@ async fn open(
         settings::enlarge_buffers(&socket);
         socket.bind(&address.into())?;
         let endpoint = settings::endpoint(&identity, credentials.id(), lane);
-        let server = settings::server(&identity, lane);
+        let server = settings::server(&identity, lane)?;
         Endpoint::new(endpoint, Some(server), socket.into(), Arc::new(TokioRuntime))
     };
     let deadline = Instant::now() + PORT_PATIENCE;
@@ -129,7 +129,7 @@ impl Transport for QuicTransport {
     async fn dial(&self, to: ServerId, at: &PeerAddress, lane: Lane) -> io::Result<Connection> {
         let (identity, name) = self.credentials.for_dialling(to, &at.host)?;
         let endpoint = if lane == Lane::Main { &self.main } else { &self.side };
-        let settings = settings::client(&identity, lane);
+        let settings = settings::client(&identity, lane)?;
         let attempt = |address| connect(endpoint.clone(), settings.clone(), address, name.clone());
         let addresses = dial::addresses(at, lane).await?;
         self.remember(to, at, &addresses);
@@ -186,7 +186,7 @@ async fn admit(
     incoming: Incoming,
     probe: Option<PortProbe>,
 ) -> io::Result<Connection> {
-    let settings = Arc::new(settings::server(&credentials.current(), lane));
+    let settings = Arc::new(settings::server(&credentials.current(), lane)?);
     let quic = incoming.accept_with(settings).map_err(in_words)?.await.map_err(in_words)?;
     let halves = quic.accept_bi().await.map_err(in_words)?;
     let mut stream = Stream::new(&quic, halves, probe);

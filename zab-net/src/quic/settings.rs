@@ -1,14 +1,14 @@
 //! quinn's settings, for a few long connections between servers.
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use quinn::crypto::rustls::{QuicClientConfig, QuicServerConfig};
+use quinn::crypto::rustls::{NoInitialCipherSuite, QuicClientConfig, QuicServerConfig};
 use quinn::{AckFrequencyConfig, ClientConfig, EndpointConfig, MtuDiscoveryConfig};
 use quinn::{ServerConfig, TransportConfig, VarInt};
 use quinn_proto::HashedConnectionIdGenerator;
 use ring::hmac;
-use rustls::crypto::ring::cipher_suite::TLS13_AES_128_GCM_SHA256;
 use socket2::Socket;
 use zab_core::{Lane, ServerId};
 
@@ -33,8 +33,6 @@ const IDLE_TIMEOUT_MS: u32 = 60_000;
 const BACKLOG: usize = 256;
 const BACKLOG_BYTES_EACH: u64 = 64 << 10;
 
-const IS_INITIAL_SUITE: &str = "this is the suite that QUIC begins with";
-
 /// A restarted server can reset its old connections only if it has the same keys for that, and
 /// for recognising its connection ids. No two ports may share them: each would give away the
 /// tokens that reset the other's connections.
@@ -52,26 +50,23 @@ pub(super) fn endpoint(identity: &Identity, id: ServerId, lane: Lane) -> Endpoin
     config
 }
 
-pub(super) fn client(identity: &Identity, lane: Lane) -> ClientConfig {
-    let tls = QuicClientConfig::with_initial(identity.client.clone(), initial_suite())
-        .expect(IS_INITIAL_SUITE);
+pub(super) fn client(identity: &Identity, lane: Lane) -> io::Result<ClientConfig> {
+    let tls = QuicClientConfig::try_from(identity.client.clone()).map_err(lacks_suite)?;
     let mut config = ClientConfig::new(Arc::new(tls));
     config.transport_config(transport(lane, 0));
-    config
+    Ok(config)
 }
 
-pub(super) fn server(identity: &Identity, lane: Lane) -> ServerConfig {
-    let tls = QuicServerConfig::with_initial(identity.server.clone(), initial_suite())
-        .expect(IS_INITIAL_SUITE);
+pub(super) fn server(identity: &Identity, lane: Lane) -> io::Result<ServerConfig> {
+    let tls = QuicServerConfig::try_from(identity.server.clone()).map_err(lacks_suite)?;
     let mut config = ServerConfig::with_crypto(Arc::new(tls));
     config.transport_config(transport(lane, 1));
     config.max_incoming(BACKLOG).incoming_buffer_size(BACKLOG_BYTES_EACH);
-    config
+    Ok(config)
 }
 
-/// For the first packets, which hide nothing, even if the identity does not allow it.
-fn initial_suite() -> rustls::quic::Suite {
-    TLS13_AES_128_GCM_SHA256.tls13().and_then(|suite| suite.quic_suite()).expect(IS_INITIAL_SUITE)
+fn lacks_suite(_: NoInitialCipherSuite) -> io::Error {
+    io::Error::other("QUIC needs the cipher suite TLS_AES_128_GCM_SHA256; allow it, or use TCP")
 }
 
 fn transport(lane: Lane, peers_streams: u8) -> Arc<TransportConfig> {

@@ -3,10 +3,11 @@
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use zab_core::ServerId;
+use zab_net::rustls::crypto::ring::cipher_suite::TLS13_AES_256_GCM_SHA384;
 use zab_net::rustls::server::NoClientAuth;
-use zab_net::{Certificates, ClusterSecret, Credentials, Keys, KeysError};
+use zab_net::{Certificates, ClusterSecret, Credentials, Keys, KeysError, QuicTransport};
 
-use crate::support::{Server, holder, quic, tls};
+use crate::support::{Server, any_ports, holder, quic, tls};
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -148,6 +149,26 @@ async fn a_foreign_or_expired_certificate_is_refused() {
         ] {
             let certificates = Certificates { own, ..authority.issue("one.example") };
             kind.start(&certified(1, certificates)).await.assert_is_refused(&two, why).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn cipher_suites_that_quic_cannot_use_are_an_error_and_work_on_tls() {
+    let authority = Authority::new("ours");
+    let cipher_suites = vec![TLS13_AES_256_GCM_SHA384];
+    let strict = Certificates { cipher_suites, ..authority.issue("one.example") };
+    let error = QuicTransport::bind(&any_ports(), certified(1, strict.clone())).await.unwrap_err();
+    assert!(error.to_string().contains("QUIC needs the cipher suite"), "{error}");
+
+    for kind in KINDS {
+        let credentials = certified(1, authority.issue("one.example"));
+        let one = kind.start(&credentials).await;
+        let two = kind.start(&certified(2, authority.issue("localhost"))).await;
+        credentials.replace(Keys::Certificates(strict.clone())).unwrap();
+        match kind {
+            Kind::Tls => drop(one.connect(&two).await.unwrap()),
+            Kind::Quic => one.assert_is_refused(&two, "QUIC needs the cipher suite").await,
         }
     }
 }
