@@ -113,7 +113,8 @@ impl Sasl {
         let access = &shared.settings.access;
         let users = access.sasl_users.as_ref()?;
         match std::mem::replace(self, Self::Over) {
-            Self::Unstarted if token.is_empty() => {
+            // A first token would try to resume an earlier exchange, which a server may ignore.
+            Self::Unstarted => {
                 let nonce = BASE64_STANDARD.encode(shared.environment.password().0);
                 let challenge = digest_md5::challenge(&nonce);
                 *self = Self::Challenged { nonce: nonce.into() };
@@ -125,7 +126,7 @@ impl Sasl {
                 conversation.credentials.add(Scheme::Sasl, user.as_bytes(), is_super).ok()?;
                 Some(proof)
             }
-            Self::Unstarted | Self::Over => None,
+            Self::Over => None,
         }
     }
 }

@@ -91,7 +91,7 @@ pub(super) struct Subnet {
 impl Subnet {
     pub fn parse(id: &[u8]) -> Option<Self> {
         let mut parts = str::from_utf8(id).ok()?.splitn(2, '/');
-        let address: IpAddr = parts.next()?.parse().ok()?;
+        let address = parse_address(parts.next()?)?;
         let width = if address.is_ipv4() { 32 } else { 128 };
         Self::around(address, parts.next().map_or(Ok(width), str::parse).ok()?)
     }
@@ -109,4 +109,15 @@ impl Subnet {
         let prefix = number.checked_shr(width.checked_sub(bits)?).unwrap_or(0);
         Some(Self { is_ipv4: address.is_ipv4(), bits, prefix })
     }
+}
+
+/// ZooKeeper reads the parts of an IPv4 address as decimal numbers, so `010` is 10.
+fn parse_address(text: &str) -> Option<IpAddr> {
+    if text.contains(':') {
+        return text.parse().ok();
+    }
+    let mut parts = text.split('.');
+    let mut part = || parts.next()?.parse::<u8>().ok();
+    let address = IpAddr::from([part()?, part()?, part()?, part()?]);
+    parts.next().is_none().then_some(address)
 }

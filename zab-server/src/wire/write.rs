@@ -88,13 +88,19 @@ impl<'a> Operation<'a> {
     #[inline]
     fn decode(opcode: i32, in_multi: bool, body: &mut Reader<'a>) -> Result<Self, Malformed> {
         use opcode::*;
-        let path = body.path()?;
+        // To ZooKeeper, a null path here is just an invalid one.
+        let may_be_null = matches!(opcode, SET_DATA | SET_ACL) && !in_multi;
+        let path = if may_be_null { body.buffer()? } else { body.path()? };
         Ok(match opcode {
             CREATE | CREATE2 | CREATE_CONTAINER | CREATE_TTL => {
                 let (data, acl, flags) = (body.nullable()?, AclList::decode(body)?, body.i32()?);
                 let ttl_ms = if opcode == CREATE_TTL { body.i64()? } else { -1 };
-                // Within a multi, ZooKeeper lets the flags overrule the opcode.
+                // Within a multi, ZooKeeper lets the flags overrule the opcode. It checks them as it
+                // reads the request, except those of a createTTL.
                 let opcode = match (opcode, flags) {
+                    (CREATE | CREATE2 | CREATE_CONTAINER, ..0 | 5..) if in_multi => {
+                        return Err(Malformed);
+                    }
                     (_, 4) if in_multi => CREATE_CONTAINER,
                     (CREATE_TTL, 0..4) if in_multi => CREATE,
                     _ => opcode,
@@ -148,9 +154,7 @@ impl<'a> Multi<'a> {
     fn next_entry(entries: &mut Reader<'a>) -> Result<Option<Operation<'a>>, Malformed> {
         let Some(opcode) = multi_entry(entries)? else { return Ok(None) };
         match Operation::decode(opcode, true, entries)? {
-            Operation::SetAcl { .. } | Operation::Create(Create { mode: None, .. }) => {
-                Err(Malformed)
-            }
+            Operation::SetAcl { .. } => Err(Malformed),
             operation => Ok(Some(operation)),
         }
     }

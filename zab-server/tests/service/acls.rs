@@ -31,7 +31,9 @@ fn an_ip_entry_matches_the_clients_address_on_the_leader_too() {
     let mut client = Ensemble::new().client(1);
     client.ok(create_as("/near", PERSISTENT, &[(31, "ip", "10.0.0.0/24")]));
     client.ok(create_as("/far", PERSISTENT, &[(31, "ip", "10.0.1.0/24")]));
+    client.ok(create_as("/padded", PERSISTENT, &[(31, "ip", "010.000.000.000/24")]));
     client.expect_errors([
+        (get("/padded", false), 0),
         (get("/near", false), 0),
         (set("/near", "", -1), 0),
         (get("/far", false), -102),

@@ -100,7 +100,8 @@ fn a_wrong_password_or_an_unknown_user_ends_the_connection() {
 fn a_response_is_good_only_whole_and_for_its_own_challenge() {
     let ensemble = with_users(|_| {});
     let (recorded, _) = respond(&mut ensemble.client(0), "ann", "secret", "ann");
-    ensemble.client(0).expect_errors([(sasl(&recorded), -115)]);
+    // As a first token it only draws a new challenge.
+    ensemble.client(0).expect_errors([(sasl(&recorded), 0), (sasl(&recorded), -115)]);
     ensemble.client(0).expect_errors([(sasl(""), 0), (sasl(&recorded), -115)]);
     for length in 0..recorded.len() {
         let mut client = ensemble.client(0);
