@@ -79,6 +79,17 @@ fn a_leader_answers_the_request_that_removes_it_and_can_come_back() -> Outcome {
 }
 
 #[test]
+fn a_whole_list_may_end_in_a_version_as_the_command_line_client_sends_a_file() -> Outcome {
+    let mut ensemble = Ensemble::builder().config(ENABLED).start()?;
+    let (leader, follower) = (ensemble.await_leader()?, ensemble.await_followers()?[0]);
+    let members = format!("{}\n{}\nversion=0", line(&ensemble[leader]), line(&ensemble[follower]));
+    let request = Request::new(16).int(-1).int(-1).buffer(&members).long(ANY_VERSION);
+    let text = connect(&ensemble[follower])?.call(&request)?.string()?;
+    assert_eq!(text.matches("server.").count(), 2, "{text}");
+    Ok(())
+}
+
+#[test]
 fn requests_that_make_no_sense_change_nothing() -> Outcome {
     let ensemble = Ensemble::builder().config(ENABLED).start()?;
     let (mut client, before) = (connect(&ensemble[1])?, config(&ensemble[1])?);

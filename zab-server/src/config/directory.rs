@@ -100,7 +100,11 @@ impl Ensemble {
         let mut properties = Properties::new("reconfig");
         let (lines, votes) = properties
             .add_lines("reconfig", &lines.replace(',', "\n"))
-            .and_then(|()| read_members(&mut properties))
+            .and_then(|()| {
+                // `reconfig -file` always sends one, and it is not the one to compare.
+                properties.take("version");
+                read_members(&mut properties)
+            })
             .map_err(|error| error.to_string())?;
         let mut roster = BTreeMap::new();
         for (id, line) in lines {
