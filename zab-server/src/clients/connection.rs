@@ -216,7 +216,10 @@ fn take_frames(
     let conversation = &mut *conversation.lock();
     let now = if inbox.bytes().is_empty() { conversation.since } else { shared.environment.now() };
     let is_vouched_for = conversation.is_vouched_for(now, shared.settings.peer_timeout);
-    let mut pass = Pass { shared, conversation, view, now, is_vouched_for, has_searched: false };
+    if view.is_some() {
+        conversation.searched_bytes = 0;
+    }
+    let mut pass = Pass { shared, conversation, view, now, is_vouched_for };
     let mut taken = 0;
     let wait = loop {
         let payload = match first_frame(&inbox.bytes()[taken..], shared.settings.max_frame_bytes) {

@@ -97,6 +97,9 @@ pub struct Conversation {
     pub vouched: Duration,
     /// Whether a request is waiting for a leader.
     pub held: bool,
+    /// How much its searches have gone through since its own task last locked the tree. Their
+    /// replies may be short, so the outbox does not pace them.
+    pub searched_bytes: usize,
     /// In request order. The first is always a write.
     awaited: VecDeque<Awaited>,
     deferred: BytesMut,
@@ -133,6 +136,7 @@ impl Conversation {
             reported: now,
             vouched: now,
             held: false,
+            searched_bytes: 0,
             awaited: VecDeque::new(),
             deferred: BytesMut::new(),
             charged: 0,
@@ -215,7 +219,7 @@ impl Conversation {
         self.last_reply.note(xid, opcode, view.tree.last_zxid(), now);
 
         while let Some(AwaitedKind::Query { xid, opcode, length }) = self.front() {
-            if self.outbox.copied_bytes() > MAX_BACKLOG_BYTES {
+            if self.outbox.copied_bytes().max(self.searched_bytes) > MAX_BACKLOG_BYTES {
                 return self.abort(Fault::Overgrown(MAX_BACKLOG_BYTES >> 20));
             }
             self.pop(now);

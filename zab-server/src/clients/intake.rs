@@ -21,6 +21,9 @@ use crate::wire::{
     ConnectRequest, ConnectResponse, ErrorCode, Frame, Query, Request, Write, opcode, reply,
 };
 
+/// Once searches have gone through this much, the tree is unlocked before the next query.
+const PAUSE_SEARCHED_BYTES: usize = 64 << 10;
+
 /// Why a frame was left for later.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum Wait {
@@ -66,8 +69,6 @@ pub struct Pass<'a, 'v, 'w> {
     pub now: Duration,
     /// Whether the leader has heard of the session lately enough for it to be answered.
     pub is_vouched_for: bool,
-    /// Whether a long search has been answered. The tree is unlocked before the next.
-    pub has_searched: bool,
 }
 
 impl Intake {
@@ -79,7 +80,7 @@ impl Intake {
         payload: &[u8],
         position: u64,
     ) -> Result<(), Wait> {
-        let Pass { shared, conversation, view, now, is_vouched_for, has_searched } = pass;
+        let Pass { shared, conversation, view, now, is_vouched_for } = pass;
         let (session, attachment) = match conversation.phase {
             Phase::Attached { session, attachment, .. } if !self.closing => (session, attachment),
             Phase::Greeting => return self.greet(pass, payload),
@@ -170,9 +171,7 @@ impl Intake {
             }
         };
         let view = view.as_mut().ok_or(Wait::Tree)?;
-        if query.is_ok_and(|query| view.is_long_search(session, query))
-            && std::mem::replace(has_searched, true)
-        {
+        if conversation.searched_bytes > PAUSE_SEARCHED_BYTES {
             return Err(Wait::Turn);
         }
         if conversation.is_settled() {

@@ -18,7 +18,7 @@ pub(super) const MAX_COPIED_LIST_BYTES: usize = 16 << 10;
 /// Larger ones are not left to the apply step to encode.
 const MAX_DEFERRED_LIST_BYTES: usize = 64 << 10;
 /// What an entry of a multiRead, or an ephemeral node's path, is taken to add to a reply.
-const ENTRY_BYTES: usize = 64;
+pub(super) const ENTRY_BYTES: usize = 64;
 
 /// The tree and the watches, held so that reading a node and watching it is one step.
 pub struct View<'a, 'w> {
@@ -40,13 +40,6 @@ impl<'a> View<'a, '_> {
     pub fn is_slow(&self, session: SessionId, query: Query<'_>) -> bool {
         !matches!(query, Query::GetData { .. })
             && self.expected_bytes(session, query, 0) > MAX_DEFERRED_LIST_BYTES
-    }
-
-    /// Whether it is slow although its reply may be short, so that unsent replies do not pace it.
-    #[inline]
-    pub fn is_long_search(&self, session: SessionId, query: Query<'_>) -> bool {
-        matches!(query, Query::GetEphemerals { .. } | Query::MultiRead(_))
-            && self.is_slow(session, query)
     }
 
     /// About how large the reply will be after `write_bytes` of writes, beyond what any reply takes.

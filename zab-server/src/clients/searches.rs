@@ -3,7 +3,7 @@
 use bytes::{BufMut, Bytes};
 
 use super::conversation::Conversation;
-use super::queries::{MAX_COPIED_LIST_BYTES, View, data_reply_bytes, put_data};
+use super::queries::{ENTRY_BYTES, MAX_COPIED_LIST_BYTES, View, data_reply_bytes, put_data};
 use crate::tree::Znode;
 use crate::wire::{ErrorCode, MultiRead, Permissions, Read, opcode, put_buffer, reply};
 
@@ -27,6 +27,10 @@ impl<'a> View<'a, '_> {
         let (mut results, mut length) = (Vec::new(), reply::MULTI_STEP_BYTES);
         for read in multi.reads() {
             let found = self.find(to, read).unwrap_or_else(Found::Nothing);
+            to.searched_bytes += ENTRY_BYTES;
+            if let Found::Children(list) = &found {
+                to.searched_bytes += list.len();
+            }
             length += reply::MULTI_STEP_BYTES;
             length += match &found {
                 Found::Data(node) => data_reply_bytes(node),
@@ -64,6 +68,7 @@ impl<'a> View<'a, '_> {
         let prefix = if matches!(prefix.trim_ascii(), b"" | b"/") { b"" } else { prefix };
         let (mut count, mut paths) = (0, Vec::new());
         self.tree.visit_ephemerals(to.session.unwrap_or_default(), |path| {
+            to.searched_bytes += ENTRY_BYTES + path.len();
             if path.starts_with(prefix) {
                 count += 1;
                 put_buffer(&mut paths, path);

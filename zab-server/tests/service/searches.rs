@@ -93,6 +93,29 @@ fn long_searches_wait_for_earlier_writes_and_let_go_of_the_tree_between_them() {
 }
 
 #[test]
+fn a_run_of_shorter_searches_lets_go_of_the_tree_too() {
+    let ensemble = Ensemble::new();
+    let mut client = ensemble.client(1);
+    client.ok(multi(vec![create_as("/e", EPHEMERAL | SEQUENTIAL, OPEN); 500]));
+    client.send(vec![ephemerals(Some("/none")); 100]);
+    let taken = ensemble.service(1).stats().packets_received;
+    assert!(taken < 10, "{taken} requests were taken");
+    assert_eq!(client.replies().len(), 100);
+}
+
+#[test]
+fn searches_behind_a_write_that_take_far_more_than_expected_end_the_connection() {
+    let ensemble = Ensemble::new();
+    let mut client = ensemble.client(1);
+    client.ok(multi(["/q", "/q/short", &format!("/q/{}", "n".repeat(1_000_000))].map(create)));
+    // Each is refused, so their replies alone would never stop the apply step.
+    let search = multi_read(vec![children("/q", false); 70]);
+    client.send([set("/q", "", -1), search.clone(), search]);
+    ensemble.commit();
+    assert!(client.is_closed());
+}
+
+#[test]
 fn get_all_children_number_counts_descendants_also_after_a_snapshot() {
     let ensemble = Ensemble::new();
     let mut client = ensemble.client(0);
