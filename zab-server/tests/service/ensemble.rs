@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use zab_core::{Change, Requests, ServerId, Snapshot, StateMachine, Zxid};
+use zab_core::{Change, Membership, Requests, ServerId, Snapshot, StateMachine, Zxid};
 use zab_server::clients::{Environment, Liveness, Machine, Service, Settings};
 use zab_server::tree::{Rules, TreeSnapshot};
 use zab_server::wire::Password;
@@ -183,6 +183,12 @@ impl Ensemble {
         state.leader = 1 - state.leader;
         state.last_zxid = Zxid::new(state.last_zxid.epoch.0 + 1, 0);
         state.servers[state.leader].machine.start_leading();
+    }
+
+    /// Tells a server of the membership that the entry `version` put in force.
+    pub fn announce(&self, server: usize, version: Zxid) {
+        let membership = Membership { version, ..Membership::default() };
+        self.0.borrow_mut().servers[server].machine.on_membership(&membership);
     }
 
     pub fn snapshot(&self, server: usize) -> TreeSnapshot {

@@ -4,6 +4,7 @@ mod acls;
 mod authentication;
 mod availability;
 mod client;
+mod config_node;
 mod ensemble;
 mod lasting_watches;
 mod limits;
