@@ -1,6 +1,6 @@
 //! Freezing, writing and reading the tree. The format is in `docs/compatibility.md`.
 //!
-//! Servers that have applied the same changes write the same bytes.
+//! Servers with the same changes and the same text in `/zookeeper/config` write the same bytes.
 
 use std::io::{self, Read};
 
@@ -162,6 +162,8 @@ fn read_tree(input: &mut dyn Read) -> io::Result<Tree> {
         lineage.extend([(parent, parent_path_length, awaited), (slot, path.len(), children)]);
     }
     ensure(tree.index.fill(&tree.nodes, backlog), "two nodes have one path")?;
+    let has_built_ins = path::BUILT_IN.iter().all(|path| tree.get(path).is_some());
+    ensure(has_built_ins, "a built-in node is missing")?;
     ensure(tree.node_count() as u64 == node_count, "the header miscounts the nodes")?;
     ensure(reader.input.read(&mut [0])? == 0, "bytes follow the last node")?;
     Ok(Tree { acls: reader.pool, ..tree })

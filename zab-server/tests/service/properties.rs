@@ -5,24 +5,40 @@ use zab_core::{Requests, Snapshot, Zxid};
 use zab_server::tree::{
     Change, Credentials, Handshake, Preparer, Rules, Submission, Tree, TreeSnapshot,
 };
-use zab_server::wire::{Password, SessionId};
+use zab_server::wire::{ErrorCode, Password, SessionId};
 
 use crate::ensemble::{Ensemble, bytes_of};
 use crate::requests::*;
+
+const QUOTAS: &str = "/zookeeper/quota";
 
 fn path(rng: &mut Rng) -> String {
     (0..rng.usize(1..4)).map(|_| ["/a", "/b"][rng.usize(..2)]).collect()
 }
 
-fn preparer() -> Preparer {
-    Preparer::new(Rules { allow_ttl_nodes: true, ..Rules::default() })
+fn preparer(enforce_quotas: bool) -> Preparer {
+    Preparer::new(Rules { allow_ttl_nodes: true, enforce_quotas, ..Rules::default() })
+}
+
+/// Sets up, changes or takes down the quota of `/a`, or one within it.
+fn quota_operation(rng: &mut Rng) -> Request {
+    let subject = ["/a", "/a", "/a/b"][rng.usize(..3)];
+    let part = ["", "/zookeeper_limits", "/zookeeper_stats"][rng.usize(..3)];
+    let path = format!("{QUOTAS}{subject}{part}");
+    let limits = format!("countHardLimit={};byteHardLimit={}", rng.u8(1..5), rng.u8(..4));
+    match rng.usize(..10) {
+        0 => delete(&path, -1),
+        1 if !part.is_empty() => create_as(&path, EPHEMERAL, OPEN),
+        1..4 => set(&path, &limits, -1),
+        _ => create2(&path, Some(&limits)),
+    }
 }
 
 fn operation(rng: &mut Rng) -> Request {
     let path = path(rng);
     let acl = [OPEN, OPEN, OPEN, &[(29, "world", "anyone")], &[(31, "ip", "10.0.0.0/8")]];
     let (acl, version) = (acl[rng.usize(..acl.len())], rng.i32(-3..2).max(-1));
-    match rng.usize(..20) {
+    match rng.usize(..23) {
         0 => container(&path),
         1 => create_ttl(&path, TTL, rng.i64(1..30)),
         2..7 => create_as(&path, rng.i32(0..2), acl),
@@ -30,7 +46,8 @@ fn operation(rng: &mut Rng) -> Request {
         8..13 => delete(&path, version),
         13..17 => set(&path, &"x".repeat(rng.usize(..3)), version),
         17 => set_acl(&path, acl, version),
-        _ => check(&path, version),
+        18..20 => check(&path, version),
+        _ => quota_operation(rng),
     }
 }
 
@@ -43,7 +60,7 @@ struct Leader {
 
 impl Leader {
     fn new() -> Self {
-        Self { tree: Tree::default(), preparer: preparer(), changes: Vec::new() }
+        Self { tree: Tree::default(), preparer: preparer(true), changes: Vec::new() }
     }
 
     fn prepare(&mut self, submission: &[u8]) {
@@ -87,29 +104,53 @@ fn submission(rng: &mut Rng, tree: &Tree) -> Vec<u8> {
     bytes
 }
 
+/// Whether the change bears on quotas only once it has committed.
+fn shifts_quotas(change: &[u8]) -> bool {
+    change.windows(QUOTAS.len()).any(|bytes| bytes == QUOTAS.as_bytes())
+        || matches!(Change::decode(change), Ok(Change::Closed { .. }))
+}
+
 #[test]
 fn preparing_ahead_decides_what_preparing_one_at_a_time_does() {
-    let mut successes = 0;
+    let (mut writes, mut removals, mut refusals) = (0, 0, 0);
     for seed in 0..100 {
         let rng = &mut Rng::with_seed(seed);
         let (mut serial, mut pipelined) = (Leader::new(), Leader::new());
+        let enforce_quotas = seed % 2 == 1;
+        pipelined.preparer = preparer(enforce_quotas);
         for _ in 0..400 {
             let submission = submission(rng, &serial.tree);
             // With a new preparer each time, only the tree has a say.
-            serial.preparer = preparer();
+            serial.preparer = preparer(enforce_quotas);
             serial.prepare(&submission);
             serial.apply(1);
             pipelined.prepare(&submission);
             assert_eq!(pipelined.changes.last(), serial.changes.last(), "seed {seed}");
-            if rng.u64(..=seed % 30) == 0 {
+            if enforce_quotas && shifts_quotas(serial.changes.last().unwrap()) {
+                pipelined.apply(usize::MAX);
+            } else if rng.u64(..=seed % 30) == 0 {
                 pipelined.apply(rng.usize(..40));
             }
+            if rng.usize(..100) == 0 {
+                pipelined.tree = pipelined.tree.snapshot().into();
+            }
         }
-        let is_success =
-            |change: &&Vec<u8>| matches!(Change::decode(change), Ok(Change::Written { .. }));
-        successes += serial.changes.iter().filter(is_success).count();
+        pipelined.apply(usize::MAX);
+        let [ours, theirs] = [&serial, &pipelined].map(|leader| bytes_of(&leader.tree.snapshot()));
+        assert_eq!(ours, theirs, "seed {seed}");
+        for change in &serial.changes {
+            match Change::decode(change).unwrap() {
+                Change::Written { session: SessionId(0), .. } => removals += 1,
+                Change::Written { .. } => writes += 1,
+                Change::Failed { error: ErrorCode::QUOTA_EXCEEDED, .. } => refusals += 1,
+                _ => {}
+            }
+        }
     }
-    assert!(successes > 5_000, "only {successes} writes got past the checks");
+    assert!(
+        writes > 5_000 && removals > 20 && refusals > 50,
+        "only {writes} writes, {removals} removals and {refusals} refusals by a quota"
+    );
 }
 
 #[test]
@@ -138,19 +179,32 @@ fn a_snapshot_holds_its_moment_and_a_tree_restored_from_it_keeps_step() {
 }
 
 #[test]
-fn the_count_of_descendants_is_what_a_walk_finds() {
-    fn walk(tree: &Tree, path: &[u8]) -> usize {
-        let children = tree.children(tree.get(path).unwrap());
-        let count = children.map(|child| 1 + walk(tree, &[path, child.name()].join(&b'/'))).sum();
-        assert_eq!(tree.descendant_count(path), count);
-        count
+fn counts_of_descendants_and_the_usage_of_quotas_are_what_a_walk_finds() {
+    /// The nodes and data bytes of a subtree. It counts the stats nodes that it checks.
+    fn walk(tree: &Tree, path: &[u8], checked: &mut usize) -> (usize, usize) {
+        let node = tree.get(path).unwrap();
+        let (mut nodes, mut bytes) = (1, node.data_length());
+        for child in tree.children(node) {
+            let below = walk(tree, &[path, child.name()].join(&b'/'), checked);
+            (nodes, bytes) = (nodes + below.0, bytes + below.1);
+        }
+        assert_eq!(tree.descendant_count(path), nodes - 1);
+        if let Some(stats) = tree.get(&[QUOTAS.as_bytes(), path, b"/zookeeper_stats"].concat()) {
+            assert_eq!(stats.data(), Some(format!("count={nodes},bytes={bytes}").as_bytes()));
+            *checked += 1;
+        }
+        (nodes, bytes)
     }
-    let (rng, mut leader) = (&mut Rng::with_seed(1), Leader::new());
-    for _ in 0..2_000 {
+    let (rng, mut leader, mut checked) = (&mut Rng::with_seed(1), Leader::new(), 0);
+    for step in 0..4_000 {
         leader.prepare(&submission(rng, &leader.tree));
         leader.apply(1);
-        walk(&leader.tree, b"");
+        if step % 100 == 0 {
+            leader.tree = leader.tree.snapshot().into();
+        }
+        walk(&leader.tree, b"", &mut checked);
     }
+    assert!(checked > 500, "only {checked} stats nodes were checked");
 }
 
 #[test]
@@ -179,6 +233,7 @@ fn a_damaged_snapshot_is_refused_or_is_a_sound_tree() {
         damaged[offset] ^= 0x10;
         if let Ok(snapshot) = TreeSnapshot::read_from(&mut &damaged[..]) {
             assert_eq!(bytes_of(&snapshot), damaged, "flip at {offset}");
+            assert_eq!(Tree::from(snapshot).config_node().name(), b"config");
         }
     }
 }
