@@ -97,6 +97,17 @@ impl Roster {
         self.weight_of(peer).is_some()
     }
 
+    /// Whether it is what a request for `wanted` leads to. The leader fills in incarnations, and
+    /// the addresses that were not given.
+    pub(crate) fn fulfils(&self, wanted: &Self) -> bool {
+        self.shape() == wanted.shape()
+            && self.0.values().zip(wanted.0.values()).all(|(member, wanted)| {
+                let given = wanted.address.as_ref().filter(|address| !address.is_wildcard());
+                member.label == wanted.label
+                    && (given.is_none() || given == member.address.as_ref())
+            })
+    }
+
     pub(crate) fn has_weight(&self) -> bool {
         self.0.values().any(|member| member.vote.is_some_and(|vote| vote.weight > 0))
     }

@@ -28,7 +28,8 @@ pub enum ControlError {
     /// It was not begun.
     #[error(transparent)]
     Refused(#[from] Refusal),
-    /// It timed out, leadership moved or the node stopped. The status shows how things stand.
+    /// It timed out or was overtaken, leadership moved or the node stopped. The status shows how
+    /// things stand.
     #[error("the operation was interrupted, and may or may not take effect")]
     Interrupted,
 }

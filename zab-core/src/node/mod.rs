@@ -16,7 +16,7 @@ use tokio::sync::{oneshot, watch};
 
 use crate::protocol::{Entropy, Storage};
 use crate::{Boot, Config, Election, Incarnation, LogStore, NodeError, Requests, RosterChange};
-use crate::{ServerId, Snapshotter, StateMachine, Status, Transport};
+use crate::{Role, ServerId, Snapshotter, StateMachine, Status, Transport};
 pub(crate) use disk::blocking;
 use driver::Driver;
 pub use errors::{ControlError, RequestError};
@@ -119,18 +119,27 @@ impl<O: Send + 'static> Node<O> {
     /// This works on any server that is [serving](Status::serving).
     ///
     /// New voters must be running, with the present members in their configuration: the change
-    /// waits until they have caught up. Pass a [`RosterChange`] to have it refused instead, and to
-    /// rule out overwriting another caller's change.
+    /// waits until they have caught up, or until another change commits. Pass a [`RosterChange`]
+    /// to have it refused instead, and to rule out overwriting another caller's change.
     pub async fn reconfigure(&self, change: impl Into<RosterChange>) -> Result<(), ControlError> {
         let change = change.into();
-        let (shape, replaces) = (change.roster.shape(), change.replaces);
-        let is_replaced = |now: &Status| replaces.is_some_and(|old| now.membership.version > old);
+        let RosterChange { roster, replaces } = change.clone();
+        let Status { serving, role, .. } = *self.0.status.borrow();
+        if replaces.is_none() && serving && role != Role::Leading {
+            // Otherwise an earlier change could arrive here late, and seem to overtake this one.
+            self.barrier().await.or(Err(ControlError::Interrupted))?;
+        }
+        let before = self.command(|reply| Command::Reconfigure(change, reply)).await?;
+        // Readmitting a wiped voter makes a new version, but leaves a waiting request in place.
+        let is_replaced = |now: &Status| match replaces {
+            Some(old) => now.membership.version > old,
+            None => !now.membership.current.fulfils(&before.membership.current),
+        };
         let is_done = |now: &Status| {
             (replaces.is_none() || is_replaced(now))
                 && now.membership.next.is_none()
-                && now.membership.current.shape() == shape
+                && now.membership.current.fulfils(&roster)
         };
-        let before = self.command(|reply| Command::Reconfigure(change, reply)).await?;
         let has_ended = |now: &Status| (now.epoch, now.leader) != (before.epoch, before.leader);
         let mut after =
             self.await_status(|now| is_done(now) || is_replaced(now) || has_ended(now)).await?;

@@ -76,6 +76,32 @@ async fn a_reconfiguration_that_awaits_its_newcomers_is_interrupted_by_a_hand_ov
 }
 
 #[tokio::test]
+async fn a_reconfiguration_that_awaits_its_newcomers_is_interrupted_by_one_that_commits() {
+    let cluster = Cluster::of(3).await;
+    let [leader, follower, _] = cluster.cast().await;
+    let (node, fewer) = (&cluster[leader], voters([leader.0, follower.0]));
+    let both =
+        async { tokio::join!(biased; node.reconfigure(voters(1..=5)), node.reconfigure(fewer)) };
+    assert_eq!(in_time(both).await, (Err(ControlError::Interrupted), Ok(())));
+}
+
+#[tokio::test]
+async fn a_change_of_label_alone_returns_once_it_is_committed() {
+    let cluster = Cluster::of(3).await;
+    for id in cluster.cast::<3>().await {
+        let (mut roster, label) = (voters(1..=3), Some(id.to_string()));
+        roster.0.get_mut(&id).unwrap().label.clone_from(&label);
+        // Only a task of its own gets to look before the nodes have run on.
+        let node = cluster[id].clone();
+        let status = tokio::spawn(async move {
+            node.reconfigure(roster).await.unwrap();
+            node.status().borrow().clone()
+        });
+        assert_eq!(in_time(status).await.unwrap().membership.current.0[&id].label, label);
+    }
+}
+
+#[tokio::test]
 async fn a_follower_has_the_leader_remove_itself() {
     let cluster = Cluster::of(3).await;
     let [leader, follower, other] = cluster.cast().await;
