@@ -1,8 +1,10 @@
 //! Whom a certificate names.
 
+use std::borrow::Cow;
 use std::net::IpAddr;
 
-use x509_parser::asn1_rs::{Tag, ToDer};
+use encoding_rs::UTF_16BE;
+use x509_parser::asn1_rs::{Any, Tag, ToDer};
 use x509_parser::extensions::GeneralName;
 use x509_parser::parse_x509_certificate;
 use x509_parser::x509::AttributeTypeAndValue;
@@ -20,15 +22,6 @@ const KEYWORDS: [(&str, &str); 9] = [
     ("0.9.2342.19200300.100.1.25", "DC"),
 ];
 
-const STRING_TAGS: [Tag; 6] = [
-    Tag::PrintableString,
-    Tag::Utf8String,
-    Tag::Ia5String,
-    Tag::TeletexString,
-    Tag::BmpString,
-    Tag::GeneralString,
-];
-
 /// The subject as Java's `X500Principal.getName` writes it, which is what an `x509` ACL holds.
 pub fn subject(certificate: &[u8]) -> Option<String> {
     let (_, certificate) = parse_x509_certificate(certificate).ok()?;
@@ -43,11 +36,23 @@ pub fn subject(certificate: &[u8]) -> Option<String> {
 fn attribute(attribute: &AttributeTypeAndValue<'_>) -> Option<String> {
     let (oid, value) = (attribute.attr_type().to_id_string(), attribute.attr_value());
     let keyword = KEYWORDS.iter().find(|(known, _)| *known == oid).map(|(_, keyword)| *keyword);
-    let value = match keyword.is_some() && STRING_TAGS.contains(&value.tag()) {
-        true => escape(&String::from_utf8_lossy(value.data)),
-        false => format!("#{}", hex::encode(value.to_der_vec().ok()?)),
+    let value = match keyword.and_then(|_| text(value)) {
+        Some(text) => escape(&text),
+        None => format!("#{}", hex::encode(value.to_der_vec().ok()?)),
     };
     Some(format!("{}={value}", keyword.unwrap_or(&oid)))
+}
+
+/// Each kind of string in its own encoding, and without loss, or two names could become one.
+fn text<'a>(value: &Any<'a>) -> Option<Cow<'a, str>> {
+    match value.tag() {
+        Tag::PrintableString | Tag::Utf8String | Tag::Ia5String | Tag::GeneralString => {
+            str::from_utf8(value.data).ok().map(Cow::from)
+        }
+        Tag::TeletexString => Some(encoding_rs::mem::decode_latin1(value.data)),
+        Tag::BmpString => UTF_16BE.decode_without_bom_handling_and_without_replacement(value.data),
+        _ => None,
+    }
 }
 
 fn escape(text: &str) -> String {

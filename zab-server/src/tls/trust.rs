@@ -12,6 +12,7 @@ use rustls::{
     CertificateError, DigitallySignedStruct, DistinguishedName, Error, OtherError, SignatureScheme,
 };
 use webpki::{EndEntityCert, KeyUsage};
+use x509_parser::extensions::KeyUsage as KeyPurposes;
 use x509_parser::parse_x509_certificate;
 use x509_parser::x509::X509Version;
 
@@ -48,7 +49,7 @@ impl Trust {
         let (_, parsed) = parse_x509_certificate(&der).map_err(StoreProblem::malformed)?;
         let old_root = parsed.version() == X509Version::V1 && parsed.subject() == parsed.issuer();
         // If any held certificate could sign, one trusted client could take another's name.
-        let issuer = if parsed.is_ca() || old_root {
+        let issuer = if (parsed.is_ca() || old_root) && key_may(&der, KeyPurposes::key_cert_sign) {
             let anchor = webpki::anchor_from_trusted_cert(&der).map_err(StoreProblem::malformed)?;
             self.authorities.push(anchor.to_owned());
             parsed.subject()
@@ -77,12 +78,22 @@ impl Trust {
             algorithms.map(|&algorithm| OnOriginal { algorithm, relabelled }).collect();
         let algorithms: Vec<_> =
             algorithms.iter().map(|it| it as &dyn SignatureVerificationAlgorithm).collect();
-        let leaf = EndEntityCert::try_from(relabelled.map_or(leaf, |it| &it.certificate));
-        let (leaf, anchors) = (leaf.map_err(refusal)?, &self.authorities);
+        let end = EndEntityCert::try_from(relabelled.map_or(leaf, |it| &it.certificate));
+        let (end, anchors) = (end.map_err(refusal)?, &self.authorities);
         let path =
-            leaf.verify_for_usage(&algorithms, anchors, intermediates, now, usage, None, None);
-        path.map(drop).map_err(refusal)
+            end.verify_for_usage(&algorithms, anchors, intermediates, now, usage, None, None);
+        let path = path.map_err(refusal)?;
+        let mut issuers = path.intermediate_certificates();
+        let is_fit = key_may(leaf, KeyPurposes::digital_signature)
+            && issuers.all(|issuer| key_may(&issuer.der(), KeyPurposes::key_cert_sign));
+        if is_fit { Ok(()) } else { Err(CertificateError::InvalidPurpose.into()) }
     }
+}
+
+/// Whether the `keyUsage` extension, which webpki passes over, is absent or allows the purpose.
+fn key_may(certificate: &[u8], purpose: fn(&KeyPurposes) -> bool) -> bool {
+    let Ok((_, certificate)) = parse_x509_certificate(certificate) else { return false };
+    certificate.key_usage().is_ok_and(|usage| usage.is_none_or(|usage| purpose(usage.value)))
 }
 
 fn refusal(error: webpki::Error) -> Error {

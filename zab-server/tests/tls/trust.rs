@@ -19,6 +19,7 @@ fn admit(shop: &Workshop, client: &str, trusted: &str) -> Result<String, Error> 
 }
 
 #[test]
+#[ignore = "needs openssl; integration/test.sh runs it"]
 fn certificates_of_both_versions_need_a_chain_to_a_trusted_authority() {
     let shop = Workshop::new();
     shop.issue("branch", "ca", "basicConstraints=CA:TRUE");
@@ -41,6 +42,7 @@ fn certificates_of_both_versions_need_a_chain_to_a_trusted_authority() {
 }
 
 #[test]
+#[ignore = "needs openssl; integration/test.sh runs it"]
 fn a_trusted_certificate_that_is_no_authority_vouches_only_for_itself() {
     let shop = Workshop::new();
     for extensions in ["", "basicConstraints=CA:FALSE"] {
@@ -53,7 +55,37 @@ fn a_trusted_certificate_that_is_no_authority_vouches_only_for_itself() {
 }
 
 #[test]
-#[ignore = "needs Java; integration/test.sh runs it"]
+#[ignore = "needs openssl; integration/test.sh runs it"]
+fn a_key_is_believed_only_for_what_its_certificate_allows() {
+    let shop = Workshop::new();
+    for (usage, may_log_in, may_vouch) in
+        [("digitalSignature", true, false), ("keyCertSign", false, true)]
+    {
+        shop.issue("one", "ca", &format!("keyUsage={usage}"));
+        assert_eq!(admit(&shop, "one.pem", "ca.crt").is_ok(), may_log_in, "{usage}");
+
+        shop.issue("branch", "ca", &format!("basicConstraints=CA:TRUE\nkeyUsage={usage}"));
+        shop.issue("two", "branch", "");
+        for trusted in ["ca.crt", "branch.crt"] {
+            assert_eq!(admit(&shop, "two.pem", trusted).is_ok(), may_vouch, "{usage} {trusted}");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs openssl; integration/test.sh runs it"]
+fn a_name_in_an_older_encoding_is_not_taken_for_another() {
+    let shop = Workshop::new();
+    shop.write("old.cnf", "[req]\ndistinguished_name=names\nstring_mask=default\n[names]\n");
+    // Two in Latin-1, and one whose bytes in UTF-16 are those of "root" in ASCII.
+    for name in ["CN=Müller", "CN=Möller", "CN=牯潴"] {
+        shop.self_signed("one", &format!("/{name}"), "-config old.cnf");
+        assert_eq!(tls::subject(&shop.certificate("one")).unwrap(), name);
+    }
+}
+
+#[test]
+#[ignore = "needs Java and openssl; integration/test.sh runs it"]
 fn subjects_are_written_as_java_writes_them() {
     let subjects = [
         "/C=DE/ST=Bayern/L=München/street=Weg 1/O=Acme, Inc./OU=ops/CN=zk",
@@ -81,6 +113,7 @@ fn subjects_are_written_as_java_writes_them() {
 }
 
 #[test]
+#[ignore = "needs openssl; integration/test.sh runs it"]
 fn a_host_is_named_by_the_alternative_names_or_else_by_the_common_name() {
     let shop = Workshop::new();
     shop.issue("zk1", "ca", "");
