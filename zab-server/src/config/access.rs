@@ -136,8 +136,16 @@ fn read_sasl_users(
         properties.warnings.push(format!("{file}: has no Server section, so SASL is off"));
         return Ok(None);
     };
-    if let (Some(password), Some(setting)) = (users.get_mut("super"), super_password) {
-        *password = setting.value.into();
+    match (super_password, users.get_mut("super")) {
+        (None, _) => {}
+        (Some(setting), None) => {
+            properties.warnings.push(format!("{setting}: has no effect without a user_super"));
+        }
+        // As a template with an unset variable leaves it.
+        (Some(setting), Some(_)) if setting.value.is_empty() => {
+            return Err(setting.error("is empty, so anybody could be super; set it, or remove it"));
+        }
+        (Some(setting), Some(password)) => *password = setting.value.into(),
     }
     properties.get("fips-mode", |setting| match setting.boolean()? {
         true => Err(setting.error("this forbids DIGEST-MD5, which the JAAS file asks for")),
@@ -152,11 +160,16 @@ fn read_required(
     ports: &ClientPorts,
 ) -> Result<Vec<Scheme>, ConfigError> {
     let sasl = properties.take("sessionRequireClientSASLAuth");
-    let is_enforced = is_on(properties, "enforce.auth.enabled")?;
+    let is_enforced = properties.get("enforce.auth.enabled", Setting::boolean)?;
     let listed = properties.take("enforce.auth.schemes");
     let (setting, required) = match (sasl, listed) {
         (Some(sasl), _) if sasl.boolean()? => (sasl, vec![Scheme::Sasl]),
-        _ if !is_enforced => return Ok(Vec::new()),
+        (_, Some(listed)) if is_enforced.is_none() => {
+            let lack = "clients need not authenticate without enforce.auth.enabled=true";
+            properties.warnings.push(format!("{listed}: has no effect; {lack}"));
+            return Ok(Vec::new());
+        }
+        _ if is_enforced != Some(true) => return Ok(Vec::new()),
         (_, None) => return Err(properties.missing("enforce.auth.schemes", "sasl")),
         (_, Some(listed)) => {
             let schemes: Option<Vec<_>> =

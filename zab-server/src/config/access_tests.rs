@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::tests::assert_refused;
+use super::tests::{assert_refused, assert_shows, load_with};
 use super::*;
 use crate::tls::Version;
 use crate::tree::Scheme;
@@ -127,4 +127,48 @@ fn no_secret_is_shown() {
     let access = config.clients.access;
     assert_eq!(access.sasl_users.unwrap()["super"].reveal(), "hunter2!");
     assert_eq!(Vec::from_iter(access.super_users), ["ann", "bob"]);
+}
+
+#[test]
+fn the_value_of_a_misspelt_key_is_not_shown() {
+    let lines = "ssl.keyStore.pasword=hunter2\nkeystore.passphrase=hunter2";
+    let warnings = load_secure(lines).unwrap().warnings;
+    assert!(warnings.len() == 2 && !warnings.concat().contains("hunter2"), "{warnings:?}");
+    let error = load_secure("zab.clusterSecret=hunter2").unwrap_err();
+    assert!(error.contains("zab.clusterSecret: no such") && !error.contains("hunter2"), "{error}");
+}
+
+#[test]
+fn a_key_stays_on_its_line_of_check() {
+    assert_shows(&load_secure(r"superUser.\n\u001b=ann").unwrap(), r"superUser.\n\u{1b}=ann");
+}
+
+#[test]
+fn an_empty_super_password_lets_nobody_in() {
+    let text = "clientPort=2181\nSASLAuthenticationProvider.superPassword=";
+    assert_refused(load_with_jaas(text, Some(JAAS)), "is empty, so anybody could be super");
+}
+
+#[test]
+fn javas_own_switch_for_revocation_stops_a_server_with_tls() {
+    let flag = ["-Dcom.sun.net.ssl.checkRevocation=true"];
+    assert_refused(load_with(&format!("{STORES}secureClientPort=2281"), &[], &flag), "revoked");
+    load_with("clientPort=2181", &[], &flag).unwrap();
+}
+
+#[test]
+fn a_security_setting_that_does_nothing_is_warned_of() {
+    let no_super = JAAS.replace("user_super", "user_other");
+    let text = "clientPort=2181\nSASLAuthenticationProvider.superPassword=hunter2";
+    for (config, expected) in [
+        (load_secure("enforce.auth.schemes=x509"), "without enforce.auth.enabled=true"),
+        (load_with_jaas(text, Some(&no_super)), "(hidden): has no effect without a user_super"),
+        (
+            load_with("clientPort=2181", &[], &["-DsessionRequireClientSASLAuth=true"]),
+            "did you mean -Dzookeeper.sessionRequireClientSASLAuth?",
+        ),
+    ] {
+        let warnings = config.unwrap().warnings;
+        assert!(matches!(&warnings[..], [it] if it.ends_with(expected)), "{warnings:?}");
+    }
 }

@@ -23,6 +23,8 @@ impl Effective {
 /// Sorted `key=value` lines.
 impl Display for Effective {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.iter().try_for_each(|(key, value)| writeln!(f, "{key}={}", value.escape_debug()))
+        self.iter().try_for_each(|(key, value)| {
+            writeln!(f, "{}={}", key.escape_debug(), value.escape_debug())
+        })
     }
 }

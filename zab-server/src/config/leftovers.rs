@@ -52,7 +52,7 @@ pub(super) const IGNORED: &[&str] = &[
 pub(super) fn judge(properties: &mut Properties) -> Result<Vec<String>, ConfigError> {
     let mut ignored = Vec::new();
     for setting in properties.take_prefixed("") {
-        let key = setting.key.as_str();
+        let (key, name) = (setting.key.as_str(), setting.name());
         if let Some(&(_, off, feature)) = REFUSED.iter().find(|row| matches(row.0, key)) {
             if !is_set_to(&setting, off) {
                 return Err(unsupported(&setting, feature));
@@ -64,15 +64,18 @@ pub(super) fn judge(properties: &mut Properties) -> Result<Vec<String>, ConfigEr
         } else if key.to_lowercase().starts_with("zab.") {
             let ours = properties.known.iter().filter(|known| known.starts_with("zab."));
             let (_, nearest) = nearest(key, ours);
-            return Err(setting.error(format!("no such setting; did you mean {nearest}?")));
+            return Err(ConfigError::new(
+                name,
+                format!("no such setting; did you mean {nearest}?"),
+            ));
+        } else if let Some(meant) = key.strip_prefix("-D").and_then(|it| properties.known.get(it)) {
+            properties.warnings.push(format!("{name}: ignored; did you mean -Dzookeeper.{meant}?"));
         } else if let Some(meant) = slip_for(key, &properties.known) {
-            properties
-                .warnings
-                .push(format!("{setting}: unknown, so ignored; did you mean {meant}?"));
+            properties.warnings.push(format!("{name}: unknown, so ignored; did you mean {meant}?"));
         } else if IGNORED.iter().any(|pattern| matches(pattern, key)) {
             ignored.push(printable(key));
         } else {
-            properties.warnings.push(format!("{setting}: unknown, so ignored"));
+            properties.warnings.push(format!("{name}: unknown, so ignored"));
         }
     }
     Ok(ignored)

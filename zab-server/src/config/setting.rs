@@ -19,6 +19,11 @@ impl Setting {
         Self { key: key.trim().into(), value: value.trim().into(), place }
     }
 
+    /// The place and the key alone. For a key that we do not know, whose value may be a secret.
+    pub fn name(&self) -> String {
+        format!("{}: {}", self.place, printable(&self.key))
+    }
+
     pub fn error(&self, problem: impl ToString) -> ConfigError {
         ConfigError::new(self, problem)
     }
@@ -88,8 +93,7 @@ impl Setting {
 
 impl fmt::Display for Setting {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let value = shown(&self.key, &self.value);
-        write!(f, "{}: {}={}", self.place, printable(&self.key), printable(value))
+        write!(f, "{}={}", self.name(), printable(shown(&self.key, &self.value)))
     }
 }
 

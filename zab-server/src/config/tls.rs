@@ -90,14 +90,15 @@ impl Keys<'_> {
     }
 
     fn refuse_the_unsupported(&mut self) -> Result<(), ConfigError> {
-        for key in ["crl", "ocsp"] {
-            self.get(key, |setting| match setting.boolean()? {
-                true => Err(setting.error(
+        // ZooKeeper takes the default of `crl` from Java's own switch.
+        let javas = self.properties.take("-Dcom.sun.net.ssl.checkRevocation");
+        for setting in [self.take("crl"), self.take("ocsp"), javas].into_iter().flatten() {
+            if setting.boolean()? {
+                return Err(setting.error(
                     "checking for revoked certificates is not supported; remove the setting to \
                      run without it",
-                )),
-                false => Ok(()),
-            })?;
+                ));
+            }
         }
         self.take("context.supplier.class").map_or(Ok(()), |setting| {
             Err(setting.error("Java classes cannot be loaded; name a key store and a trust store"))
