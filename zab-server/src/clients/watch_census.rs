@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::MutexGuard;
 
 use super::Service;
-use super::conversation::ConnectionId;
+use super::conversation::{ConnectionId, Phase};
 use crate::wire::{SessionId, WatchKind};
 
 const KINDS: [WatchKind; 3] = [WatchKind::Data, WatchKind::Persistent, WatchKind::Recursive];
@@ -71,8 +71,11 @@ impl Service {
 
     fn watchers(&self) -> Vec<(ConnectionId, SessionId)> {
         let mut watchers = Vec::new();
-        let registry = self.shared.registry.lock();
-        registry.for_each(|it| watchers.extend(it.session.map(|session| (it.id, session))));
+        self.shared.registry.lock().for_each(|conversation| {
+            if let Phase::Attached { session, .. } = conversation.phase {
+                watchers.push((conversation.id, session));
+            }
+        });
         watchers
     }
 }

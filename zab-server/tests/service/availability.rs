@@ -102,6 +102,15 @@ fn a_read_only_session_reads_for_as_long_as_it_pings_and_changes_nothing() {
 }
 
 #[test]
+fn the_watches_of_a_read_only_session_are_listed() {
+    let ensemble = stranded();
+    let mut client = reader(&ensemble);
+    client.ok(get("/a", true));
+    let [(session, path)] = &ensemble.service(1).watches_by_session()[..] else { panic!() };
+    assert_eq!((session.0, &path[..]), (client.session.id, &b"/a"[..]));
+}
+
+#[test]
 fn only_a_local_session_can_be_resumed_and_none_goes_back_in_time() {
     let ensemble = ensemble();
     let global = ensemble.client(0).session;
