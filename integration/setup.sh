@@ -33,6 +33,11 @@ need_zookeeper() {
     [[ -x /usr/share/zookeeper/bin/zkCli.sh ]] || apt_install zookeeper
 }
 
+# Tests make their key stores with it.
+need_openssl() {
+    command -v openssl >/dev/null || apt_install openssl
+}
+
 # Tests make a server's syncs fail with it.
 need_strace() {
     command -v strace >/dev/null || apt_install strace

@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
-# Every check, and every test but those of suites.sh, including those that need Java, Python or strace.
+# Every check, and every test but those of suites.sh, including those that need Java, Python, openssl or strace.
 
 # shellcheck source=integration/setup.sh
 source "$(dirname "$0")/setup.sh"
 need_linker
 need_zookeeper
+need_openssl
 need_strace
 need_python python3 venv integration/requirements.txt
 need_rocksdb

@@ -142,6 +142,7 @@ fn server_subject(stream: &Secure) -> String {
 }
 
 #[test]
+#[ignore = "needs openssl; integration/test.sh runs it"]
 fn only_a_trusted_client_gets_a_session_and_it_is_known_by_its_subject() {
     let server = Server::start("");
     let session = |client| open_session(dial_securely(server.secure, client));
@@ -159,6 +160,7 @@ fn only_a_trusted_client_gets_a_session_and_it_is_known_by_its_subject() {
 }
 
 #[test]
+#[ignore = "needs openssl; integration/test.sh runs it"]
 fn every_reply_arrives_before_the_close() {
     const VALUE_BYTES: usize = 1_000_000;
     let server = Server::start("");
@@ -173,6 +175,7 @@ fn every_reply_arrives_before_the_close() {
 }
 
 #[test]
+#[ignore = "needs openssl; integration/test.sh runs it"]
 fn a_unified_port_takes_both_and_a_certificate_can_be_optional() {
     let server = Server::start("client.portUnification=true\nssl.clientAuth=want");
     let session = |client| open_session(dial_securely(server.plain, client)).unwrap();
@@ -186,6 +189,7 @@ fn a_unified_port_takes_both_and_a_certificate_can_be_optional() {
 }
 
 #[test]
+#[ignore = "needs openssl; integration/test.sh runs it"]
 fn versions_and_the_clients_address_can_be_insisted_on() {
     let server = Server::start("ssl.protocol=TLSv1.2\nssl.clientHostnameVerification=true");
     open_session(dial_securely(server.secure, server.client("ann"))).unwrap_err();
@@ -198,6 +202,7 @@ fn versions_and_the_clients_address_can_be_insisted_on() {
 }
 
 #[test]
+#[ignore = "needs openssl; integration/test.sh runs it"]
 fn a_stalled_handshake_holds_up_nobody_but_counts_until_its_time_is_up() {
     let server = Server::start("maxCnxns=2");
     let session = || open_session(dial_securely(server.secure, server.client("ann")));
@@ -213,6 +218,7 @@ fn a_stalled_handshake_holds_up_nobody_but_counts_until_its_time_is_up() {
 }
 
 #[test]
+#[ignore = "needs openssl; integration/test.sh runs it"]
 fn new_stores_apply_to_new_connections_and_broken_ones_to_none() {
     let server = Server::start("");
     let (shop, ann) = (&server.shop, server.client("ann"));

@@ -16,7 +16,7 @@ fn problem_without_the_password(shop: &Workshop, key_store: &str) -> StoreProble
 }
 
 #[test]
-#[ignore = "needs Java; integration/test.sh runs it"]
+#[ignore = "needs Java and openssl; integration/test.sh runs it"]
 fn keytools_stores_open_whatever_they_are_named() {
     let shop = Workshop::new();
     for (format, algorithm) in [("JKS", "EC"), ("PKCS12", "RSA")] {
@@ -43,6 +43,7 @@ fn keytools_stores_open_whatever_they_are_named() {
 }
 
 #[test]
+#[ignore = "needs openssl; integration/test.sh runs it"]
 fn openssls_stores_open() {
     let shop = Workshop::new();
     shop.issue("one", "ca", "");
@@ -66,6 +67,7 @@ fn openssls_stores_open() {
 }
 
 #[test]
+#[ignore = "needs openssl; integration/test.sh runs it"]
 fn files_saved_on_windows_open() {
     let shop = Workshop::new();
     shop.issue("one", "ca", "");
@@ -79,6 +81,7 @@ fn files_saved_on_windows_open() {
 }
 
 #[test]
+#[ignore = "needs openssl; integration/test.sh runs it"]
 fn a_file_that_cannot_be_used_is_named_with_the_cause() {
     let shop = Workshop::new();
     shop.issue("one", "ca", "");
@@ -102,6 +105,7 @@ fn a_file_that_cannot_be_used_is_named_with_the_cause() {
 }
 
 #[tokio::test]
+#[ignore = "needs openssl; integration/test.sh runs it"]
 async fn a_changed_store_is_loaded_and_a_broken_one_is_not() {
     let shop = Workshop::new();
     shop.issue("old", "ca", "");

@@ -15,14 +15,16 @@ use crate::support::{NO_HASTY_ELECTIONS, Outcome, configure, success};
 
 /// Makes two tests of each function that takes a value of `zab.transport`.
 macro_rules! on_tls_and_quic {
-    ($($test:ident),*) => {$(
+    ($($(#[$mark:meta])* $test:ident),*) => {$(
         mod $test {
             #[test]
+            $(#[$mark])*
             fn on_tls() -> super::Outcome {
                 super::$test("tcp")
             }
 
             #[test]
+            $(#[$mark])*
             fn on_quic() -> super::Outcome {
                 super::$test("quic")
             }

@@ -15,6 +15,7 @@ on_tls_and_quic!(
     a_wrong_secret_is_refused,
     a_peer_with_no_secret_is_refused,
     another_clusters_data_is_refused,
+    #[ignore = "needs openssl; integration/test.sh runs it"]
     another_servers_certificate_is_refused_until_it_is_replaced
 );
 

@@ -45,6 +45,7 @@ fn line(server: &Server, role: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs openssl; integration/test.sh runs it"]
 fn an_unknown_server_is_refused_until_reconfig_adds_it_as_an_observer() -> Outcome {
     let builder = Ensemble::builder().voters(4).config("reconfigEnabled=true\nskipACL=yes");
     let mut ensemble = builder.prepare()?;
