@@ -8,12 +8,13 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use minicbor::{Decode, Encode};
+use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::framed::{Framed, SendQueue};
 use crate::protocol::LinkId;
-use crate::{Batch, Connection, Lane, PeerAddress, ServerId, Transport};
+use crate::{Batch, ClusterId, Connection, Lane, PeerAddress, ServerId, Transport};
 
 /// Accepted connections that have not named themselves yet. Any more are closed at once.
 const MAX_HANDSHAKES: usize = 256;
@@ -30,6 +31,15 @@ struct Hello {
     /// Whom the dialler means to reach.
     #[n(1)]
     to: Option<ServerId>,
+    /// The sender's cluster, once that is settled.
+    #[n(2)]
+    cluster: Option<ClusterId>,
+}
+
+/// What this server says of itself in a [`Hello`].
+struct Me {
+    id: ServerId,
+    cluster: Mutex<Option<ClusterId>>,
 }
 
 pub(super) enum Connected {
@@ -39,7 +49,7 @@ pub(super) enum Connected {
 }
 
 pub(super) struct Connector {
-    me: ServerId,
+    me: Arc<Me>,
     transport: Arc<dyn Transport>,
     listener: JoinSet<()>,
     accepted: mpsc::Receiver<Connected>,
@@ -49,15 +59,20 @@ pub(super) struct Connector {
 }
 
 impl Connector {
-    pub fn new(me: ServerId, transport: Arc<dyn Transport>) -> Self {
+    pub fn new(id: ServerId, cluster: Option<ClusterId>, transport: Arc<dyn Transport>) -> Self {
+        let me = Arc::new(Me { id, cluster: cluster.into() });
         let (sender, accepted) = mpsc::channel(16);
         let mut listener = JoinSet::new();
-        listener.spawn(listen(me, transport.clone(), sender));
+        listener.spawn(listen(me.clone(), transport.clone(), sender));
         Self { me, transport, listener, accepted, dials: JoinSet::new(), failures: BTreeMap::new() }
     }
 
+    pub fn set_cluster(&self, cluster: Option<ClusterId>) {
+        *self.me.cluster.lock() = cluster;
+    }
+
     pub fn dial(&mut self, to: ServerId, at: Option<&PeerAddress>, link: Option<LinkId>) {
-        let (me, transport, at) = (self.me, self.transport.clone(), at.cloned());
+        let (me, transport, at) = (self.me.clone(), self.transport.clone(), at.cloned());
         let lane = if link.is_some() { Lane::Main } else { Lane::Side };
         self.dials.spawn(async move {
             let Some(at) = at else { return (to, link, Err("its address is unknown".into())) };
@@ -92,7 +107,7 @@ impl Connector {
     }
 }
 
-async fn listen(me: ServerId, transport: Arc<dyn Transport>, accepted: mpsc::Sender<Connected>) {
+async fn listen(me: Arc<Me>, transport: Arc<dyn Transport>, accepted: mpsc::Sender<Connected>) {
     let mut handshakes = JoinSet::new();
     let mut complaints = VecDeque::new();
     let mut complain = |who: &str, error: io::Error| {
@@ -109,7 +124,7 @@ async fn listen(me: ServerId, transport: Arc<dyn Transport>, accepted: mpsc::Sen
             connection = transport.accept() => match connection {
                 Ok(connection) if handshakes.len() < MAX_HANDSHAKES => {
                     let (lane, remote) = (connection.lane, connection.remote.clone());
-                    let handshake = in_time(shake_hands(me, None, connection));
+                    let handshake = in_time(shake_hands(me.clone(), None, connection));
                     handshakes.spawn(async move { (lane, remote, handshake.await) });
                 }
                 Ok(extra) => complain(&extra.remote, io::Error::other("too many are opening")),
@@ -130,15 +145,16 @@ async fn listen(me: ServerId, transport: Arc<dyn Transport>, accepted: mpsc::Sen
 
 /// Both ends speak first, so that each can say what is wrong. `dialled` is whom we meant to reach.
 async fn shake_hands(
-    me: ServerId,
+    me: Arc<Me>,
     dialled: Option<ServerId>,
     Connection { lane, authenticated, stream, .. }: Connection,
 ) -> io::Result<(ServerId, Framed)> {
+    let (me, ours) = (me.id, *me.cluster.lock());
     let mut framed = Framed::new(stream, if lane == Lane::Main { Batch::MAX_BYTES } else { 0 });
     let mut queue = SendQueue::default();
-    queue.push(&Hello { from: me, to: dialled });
+    queue.push(&Hello { from: me, to: dialled, cluster: ours });
     poll_fn(|cx| framed.poll_send(cx, &mut queue)).await?;
-    let Hello { from, to } = poll_fn(|cx| framed.poll_receive(cx)).await?;
+    let Hello { from, to, cluster } = poll_fn(|cx| framed.poll_receive(cx)).await?;
 
     let problem = if from == me {
         format!("it also claims to be server {me}")
@@ -148,6 +164,9 @@ async fn shake_hands(
         format!("server {from} listens at the address of server {meant}")
     } else if let Some(meant) = to.filter(|meant| *meant != me) {
         format!("server {from} expects server {meant} here, but this is server {me}")
+    } else if let Some(theirs) = cluster.filter(|it| ours.is_some_and(|ours| ours != *it)) {
+        // Otherwise it would get the votes and beats that are meant for our server with its id.
+        format!("the data of server {from} belongs to another cluster, {theirs}")
     } else {
         return Ok((from, framed));
     };

@@ -49,11 +49,12 @@ impl<M: StateMachine, E: Election> Driver<M, E> {
         let mut ticks = tokio::time::interval(config.heartbeat);
         // Ticks missed in a pause of our own must not count against anyone.
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let connector = Connector::new(config.id, replica.settled_cluster(), transport);
         Self {
             replica,
             calls: Calls::new(inbox),
             forwarded: VecDeque::new(),
-            connector: Connector::new(config.id, transport),
+            connector,
             links: Links::default(),
             side_lane: SideLane::new(config),
             disk: Disk::new(storage),
@@ -254,6 +255,8 @@ impl<M: StateMachine, E: Election> Driver<M, E> {
     fn publish_status(&self) {
         let status = self.replica.status();
         if *self.status.borrow() != status {
+            // Whoever promises an epoch has a new status before it serves or gives up.
+            self.connector.set_cluster(self.replica.settled_cluster());
             self.status.send_replace(status);
         }
     }

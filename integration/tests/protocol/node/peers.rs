@@ -2,7 +2,8 @@
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt, copy, sink};
 use zab_core::protocol::{SideBody, SideMessage};
-use zab_core::{Incarnation, Lane, Notification, PeerAddress, ServerId, Stance, Transport};
+use zab_core::{ClusterId, Incarnation, Lane, Notification, PeerAddress, ServerId};
+use zab_core::{Stance, Transport};
 
 use super::cluster::{Cluster, eventually, in_time};
 
@@ -69,4 +70,28 @@ async fn zk_3769_bad_notification() {
     cluster.stop(leader).await;
     cluster.start(sender).await;
     assert_eq!(cluster.write(receiver, "after").await, 1);
+}
+
+/// Dials a follower under its leader's id, with the leader's credentials or else `proven`'s.
+async fn assert_gets_only_a_greeting(proven: Option<ServerId>, of: Option<ClusterId>) {
+    let cluster = Cluster::of(3).await;
+    let [leader, follower, _] = cluster.cast().await;
+    let transport = cluster.network.join(proven.unwrap_or(leader));
+    let mut stream = transport.dial(follower, &address(""), Lane::Side).await.unwrap().stream;
+    stream.write_all(&frame(&minicbor::to_vec((leader, follower, of)).unwrap())).await.unwrap();
+
+    let mut answer = Vec::new();
+    in_time(stream.take(1000).read_to_end(&mut answer)).await.unwrap();
+    let head_length = u32::from_le_bytes(*answer.first_chunk().unwrap());
+    assert_eq!(answer.len(), 8 + head_length as usize, "it was sent the leader's beats");
+}
+
+#[tokio::test]
+async fn a_peer_cannot_claim_another_id_than_it_has_proved() {
+    assert_gets_only_a_greeting(Some(ServerId(4)), None).await;
+}
+
+#[tokio::test]
+async fn a_namesake_from_another_cluster_does_not_take_a_members_place() {
+    assert_gets_only_a_greeting(None, Some(ClusterId([7; 16]))).await;
 }

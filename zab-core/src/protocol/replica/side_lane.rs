@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Replica, Role};
 use crate::protocol::{Action, Beat, Report, SideBody, SideMessage, founding};
-use crate::{Election, Epoch, Notification, Peer, ServerId, StateMachine};
+use crate::{ClusterId, Election, Epoch, Notification, Peer, ServerId, StateMachine};
 
 impl<M: StateMachine, E: Election> Replica<M, E> {
     /// The servers that the side lane should reach: those configured, the members, and any other
@@ -16,6 +16,13 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
         peers.extend(rosters.flat_map(|roster| roster.0.keys()));
         peers.remove(&server.me().id);
         peers
+    }
+
+    /// This server's cluster, once it can no longer swap it for a peer's. Two servers that have
+    /// settled on different ones have nothing to say to each other.
+    pub fn settled_cluster(&self) -> Option<ClusterId> {
+        let record = &self.server.record;
+        record.cluster().filter(|_| record.accepted_epoch > Epoch(0))
     }
 
     /// The side lane to a peer has come up.
