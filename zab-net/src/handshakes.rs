@@ -1,6 +1,6 @@
 //! Accepted connections that have yet to prove who they are.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
@@ -19,25 +19,33 @@ const MAX_COMPLAINTS_PER_PERIOD: usize = 32;
 #[derive(Debug, Default)]
 pub(crate) struct Handshakes {
     tasks: JoinSet<(SocketAddr, io::Result<Connection>)>,
-    oldest_first: VecDeque<AbortHandle>,
+    oldest_first: Vec<(IpAddr, AbortHandle)>,
     complaints: Complaints,
 }
 
 impl Handshakes {
-    /// When there is no room the oldest gives way, so that idle connections cannot keep peers out.
     pub fn start(
         &mut self,
         from: SocketAddr,
         handshake: impl Future<Output = io::Result<Connection>> + Send + 'static,
     ) {
-        self.oldest_first.retain(|task| !task.is_finished());
-        if self.oldest_first.len() >= MAX_PENDING
-            && let Some(oldest) = self.oldest_first.pop_front()
-        {
-            oldest.abort();
+        self.oldest_first.retain(|(_, task)| !task.is_finished());
+        if self.oldest_first.len() >= MAX_PENDING {
+            self.make_room();
         }
         let timed = async move { timeout(TIMEOUT, handshake).await? };
-        self.oldest_first.push_back(self.tasks.spawn(async move { (from, timed.await) }));
+        self.oldest_first.push((from.ip(), self.tasks.spawn(async move { (from, timed.await) })));
+    }
+
+    /// The address with the most gives up its oldest. So idle connections cannot keep a peer out,
+    /// and however fast a stranger connects, it displaces only itself.
+    fn make_room(&mut self) {
+        let mut counts = HashMap::<IpAddr, usize>::new();
+        self.oldest_first.iter().for_each(|(from, _)| *counts.entry(*from).or_default() += 1);
+        let most = counts.values().max();
+        if let Some(at) = self.oldest_first.iter().position(|(from, _)| counts.get(from) == most) {
+            self.oldest_first.remove(at).1.abort();
+        }
     }
 
     /// Whether more are under way than a cluster's own servers would start.
@@ -104,20 +112,23 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_stalled_handshake_gives_way_to_a_new_one_or_times_out() {
+    async fn a_flood_displaces_only_its_own_handshakes_and_the_rest_time_out() {
         let (mut handshakes, start) = (Handshakes::default(), Instant::now());
-        let mut stall = |_| {
+        let mut stall = |host| {
             let (held, ended) = oneshot::channel::<()>();
-            handshakes.start(([127, 0, 0, 1], 1).into(), async move {
+            handshakes.start(([127, 0, 0, host], 1).into(), async move {
                 let _held = held;
                 std::future::pending().await
             });
             ended
         };
-        let mut endings = Vec::from_iter((0..=MAX_PENDING).map(&mut stall)).into_iter();
-        endings.next().unwrap().await.unwrap_err();
+        let peer = stall(1);
+        let mut flood = Vec::from_iter((0..2 * MAX_PENDING).map(|_| stall(2)));
+        for displaced in flood.drain(..=MAX_PENDING) {
+            displaced.await.unwrap_err();
+        }
         assert_eq!(start.elapsed(), Duration::ZERO);
-        endings.next().unwrap().await.unwrap_err();
+        peer.await.unwrap_err();
         assert_eq!(start.elapsed(), TIMEOUT);
     }
 }
