@@ -5,6 +5,7 @@
 //! those while a snapshot fills them.
 
 mod congestion;
+mod ids;
 mod probe;
 mod settings;
 mod stream;

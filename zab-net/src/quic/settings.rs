@@ -7,12 +7,12 @@ use std::time::Duration;
 use quinn::crypto::rustls::{NoInitialCipherSuite, QuicClientConfig, QuicServerConfig};
 use quinn::{AckFrequencyConfig, ClientConfig, EndpointConfig, MtuDiscoveryConfig};
 use quinn::{ServerConfig, TransportConfig, VarInt};
-use quinn_proto::HashedConnectionIdGenerator;
 use ring::hmac;
 use socket2::Socket;
 use zab_core::{Lane, ServerId};
 
 use super::congestion::LossTolerance;
+use super::ids::ConnectionIds;
 use crate::identity::Identity;
 
 /// Enough for 400 MB/s at a round trip of 20 ms.
@@ -37,12 +37,16 @@ const BACKLOG_BYTES_EACH: u64 = 64 << 10;
 /// for recognising its connection ids. No two ports may share them: each would give away the
 /// tokens that reset the other's connections.
 pub(super) fn endpoint(identity: &Identity, id: ServerId, lane: Lane) -> EndpointConfig {
-    let key = |purpose| identity.lasting_key(&format!("{purpose} {id} {lane:?}"));
-    let ids_key = u64::from_le_bytes(*key("connection ids").first_chunk().expect("8 of 32 bytes"));
-    let mut config =
-        EndpointConfig::new(Arc::new(hmac::Key::new(hmac::HMAC_SHA256, &key("reset"))));
+    let key = |purpose| {
+        hmac::Key::new(
+            hmac::HMAC_SHA256,
+            &identity.lasting_key(&format!("{purpose} {id} {lane:?}")),
+        )
+    };
+    let ids = ConnectionIds(key("connection ids"));
+    let mut config = EndpointConfig::new(Arc::new(key("reset")));
     config
-        .cid_generator(move || Box::new(HashedConnectionIdGenerator::from_key(ids_key)))
+        .cid_generator(move || Box::new(ids.clone()))
         // Every peer needs one at once, and a reset is smaller than the packet that draws it.
         .min_reset_interval(Duration::ZERO)
         .max_udp_payload_size(MAX_PACKET_BYTES)
