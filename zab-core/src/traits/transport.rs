@@ -36,7 +36,8 @@ pub enum Lane {
 pub struct Connection {
     /// The lane that it was dialled on.
     pub lane: Lane,
-    /// The server that the other end proved to be, if the transport authenticates.
+    /// The server that the other end proved to be, if the transport authenticates. Both ends must
+    /// then set it: the node refuses a peer that claims another id, and believes any claim without it.
     pub authenticated: Option<ServerId>,
     /// The other end's address, for logs.
     pub remote: String,

@@ -1,8 +1,12 @@
 //! The rules, each named for what it guarantees. They know nothing of this crate's transports.
 
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::time::timeout;
 use zab_core::{Connection, Lane, PeerAddress, ServerId, Transport};
 
 const DIALLER: ServerId = ServerId(1);
@@ -24,9 +28,8 @@ pub async fn both_ends_agree_on_the_lane_and_on_who_they_are(network: &impl Netw
         let (dialled, accepted) = pair.connect(lane).await;
         assert_eq!((dialled.lane, accepted.lane), (lane, lane));
         let proven = (dialled.authenticated, accepted.authenticated);
-        let is_right =
-            proven.0.is_none_or(|id| id == LISTENER) && proven.1.is_none_or(|id| id == DIALLER);
-        assert!(is_right, "a peer was taken for another: {proven:?}");
+        let is_right = matches!(proven, (None, None) | (Some(LISTENER), Some(DIALLER)));
+        assert!(is_right, "both ends or neither must know who the other is: {proven:?}");
     }
 }
 
@@ -44,19 +47,32 @@ pub async fn bytes_arrive_in_order_in_both_directions_at_once(network: &impl Net
     tokio::join!(exchange(&mut dialled), exchange(&mut accepted));
 }
 
+/// Two servers may dial each other at once, and a new link opens while the old one is closing.
+pub async fn either_server_can_dial_and_connections_are_independent(network: &impl Network) {
+    let (one, at_one) = network.join(DIALLER).await;
+    let (two, at_two) = network.join(LISTENER).await;
+    for lane in [Lane::Main, Lane::Side] {
+        let mut open = Vec::new();
+        for _ in 0..2 {
+            open.push(tokio::try_join!(one.dial(LISTENER, &at_two, lane), two.accept()).unwrap());
+            open.push(tokio::try_join!(two.dial(DIALLER, &at_one, lane), one.accept()).unwrap());
+        }
+        // Each is dropped in its turn, which must leave the others open.
+        for (mut dialled, mut accepted) in open {
+            pass(&mut dialled, &mut accepted).await;
+            pass(&mut accepted, &mut dialled).await;
+        }
+    }
+}
+
 pub async fn a_full_main_lane_does_not_delay_the_side_lane(network: &impl Network) {
     let pair = pair(network).await;
-    let (mut main, _unread) = pair.connect(Lane::Main).await;
+    let mut main = pair.connect(Lane::Main).await;
     let (mut side, mut far_side) = pair.connect(Lane::Side).await;
 
-    let mut buffered = 0;
-    while let Ok(written) =
-        tokio::time::timeout(Duration::from_millis(50), main.stream.write(&[0; 1 << 16])).await
-    {
-        buffered += written.unwrap();
-        assert!(buffered < 256 << 20, "a peer that does not read must stop the writer");
-    }
+    tokio::join!(fill(&mut main.0), fill(&mut main.1));
     pass(&mut side, &mut far_side).await;
+    pass(&mut far_side, &mut side).await;
 }
 
 pub async fn dropping_a_connection_ends_the_other_side(network: &impl Network) {
@@ -114,19 +130,28 @@ pub async fn a_cancelled_accept_loses_no_connection(network: &impl Network) {
     pass(&mut dialled, &mut accepted).await;
 }
 
-pub async fn a_silent_peer_does_not_hold_up_the_next(network: &impl Network) {
+pub async fn a_peer_that_stalls_at_any_step_does_not_hold_up_the_next(network: &impl Network) {
     let pair = pair(network).await;
     let dial = async {
-        let silent = pair.dial(Lane::Main).await;
+        // Each is left one step further on than the last, until one is complete and silent.
+        let mut stalled = Vec::new();
+        let silent = loop {
+            let mut dial = Box::pin(pair.dial(Lane::Main));
+            if let Some(complete) = advance(&mut dial, stalled.len()).await {
+                break complete;
+            }
+            stalled.push(dial);
+        };
         let mut speaking = pair.dial(Lane::Side).await;
         say(&mut speaking).await;
-        (silent, speaking)
+        (stalled, silent, speaking)
     };
     let accept = async {
+        let mut silent = Vec::new();
         loop {
-            let mut accepted = pair.listener.accept().await.unwrap();
-            if accepted.lane == Lane::Side {
-                break hear(&mut accepted).await;
+            match pair.listener.accept().await.unwrap() {
+                mut accepted if accepted.lane == Lane::Side => break hear(&mut accepted).await,
+                accepted => silent.push(accepted),
             }
         }
     };
@@ -136,7 +161,9 @@ pub async fn a_silent_peer_does_not_hold_up_the_next(network: &impl Network) {
 pub async fn a_server_that_left_is_unreachable_until_it_returns(network: &impl Network) {
     let Pair { dialler, listener, address } = pair(network).await;
     drop(listener);
-    assert!(dialler.dial(LISTENER, &address, Lane::Main).await.is_err());
+    // A dial need not end by itself, since the node gives up on it.
+    let dial = timeout(Duration::from_millis(500), dialler.dial(LISTENER, &address, Lane::Main));
+    assert!(!matches!(dial.await, Ok(Ok(_))), "a dial reached a server that has left");
 
     let (listener, address) = network.join(LISTENER).await;
     let pair = Pair { dialler, listener, address };
@@ -165,6 +192,30 @@ impl<D: Transport, L: Transport> Pair<D, L> {
     async fn connect(&self, lane: Lane) -> (Connection, Connection) {
         let (dialled, accepted) = tokio::join!(self.dial(lane), self.listener.accept());
         (dialled, accepted.unwrap())
+    }
+}
+
+/// Polls `future` once, and again at each of the next `wakes`.
+async fn advance<F: Future + Unpin>(future: &mut F, mut wakes: usize) -> Option<F::Output> {
+    poll_fn(|cx| match Pin::new(&mut *future).poll(cx) {
+        Poll::Pending if wakes > 0 => {
+            wakes -= 1;
+            Poll::Pending
+        }
+        Poll::Pending => Poll::Ready(None),
+        Poll::Ready(output) => Poll::Ready(Some(output)),
+    })
+    .await
+}
+
+/// Writes until the other end, which does not read, takes no more.
+async fn fill(connection: &mut Connection) {
+    let (mut buffered, block) = (0, vec![0; 1 << 16]);
+    while let Ok(written) =
+        timeout(Duration::from_millis(50), connection.stream.write(&block)).await
+    {
+        buffered += written.unwrap();
+        assert!(buffered < 256 << 20, "a peer that does not read must stop the writer");
     }
 }
 

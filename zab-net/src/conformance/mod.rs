@@ -39,13 +39,14 @@ pub async fn check_transport<T: Transport>(join: impl AsyncFn(ServerId) -> (T, P
     run!(
         both_ends_agree_on_the_lane_and_on_who_they_are,
         bytes_arrive_in_order_in_both_directions_at_once,
+        either_server_can_dial_and_connections_are_independent,
         a_full_main_lane_does_not_delay_the_side_lane,
         dropping_a_connection_ends_the_other_side,
         bytes_flushed_before_a_drop_arrive,
         a_shutdown_ends_one_direction_after_its_bytes,
         connections_outlive_their_transports,
         a_cancelled_accept_loses_no_connection,
-        a_silent_peer_does_not_hold_up_the_next,
+        a_peer_that_stalls_at_any_step_does_not_hold_up_the_next,
         a_server_that_left_is_unreachable_until_it_returns
     );
 }

@@ -3,7 +3,7 @@
 use std::io;
 
 use async_trait::async_trait;
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use zab_core::{Connection, Lane, PeerAddress, ServerId, Transport};
 use zab_net::conformance::check_transport;
 use zab_net::{ClusterSecret, MemoryNetwork, MemoryTransport, TcpTransport};
@@ -58,9 +58,15 @@ async fn check_with(fault: fn(Connection) -> Connection) {
 }
 
 #[tokio::test]
-#[should_panic(expected = "a peer was taken for another")]
+#[should_panic(expected = "must know who the other is")]
 async fn a_wrong_identity_is_caught() {
     check_with(|connection| Connection { authenticated: Some(ServerId(9)), ..connection }).await;
+}
+
+#[tokio::test]
+#[should_panic(expected = "must know who the other is")]
+async fn an_identity_that_only_one_end_learns_is_caught() {
+    check_with(|connection| Connection { authenticated: None, ..connection }).await;
 }
 
 #[tokio::test]
@@ -75,4 +81,32 @@ async fn a_stray_byte_is_caught() {
         Connection { lane, authenticated, remote, stream: Box::new(near) }
     })
     .await;
+}
+
+/// Completes each handshake inside `accept`, one after the other.
+struct Serial(MemoryTransport, tokio::sync::Mutex<Option<Connection>>);
+
+#[async_trait]
+impl Transport for Serial {
+    async fn dial(&self, to: ServerId, at: &PeerAddress, lane: Lane) -> io::Result<Connection> {
+        let mut connection = self.0.dial(to, at, lane).await?;
+        tokio::task::yield_now().await;
+        connection.stream.write_u8(1).await.map(|()| connection)
+    }
+
+    async fn accept(&self) -> io::Result<Connection> {
+        let mut opening = self.1.lock().await;
+        if opening.is_none() {
+            *opening = Some(self.0.accept().await?);
+        }
+        opening.as_mut().unwrap().stream.read_u8().await?;
+        Ok(opening.take().unwrap())
+    }
+}
+
+#[tokio::test(start_paused = true)]
+#[should_panic(expected = "does_not_hold_up_the_next hung")]
+async fn a_listener_that_waits_for_one_handshake_is_caught() {
+    let network = MemoryNetwork::new();
+    check_transport(async |id| (Serial(network.join(id), None.into()), any_ports())).await;
 }
