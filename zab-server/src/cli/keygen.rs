@@ -23,7 +23,8 @@ pub(super) fn keygen(Options { file, rotate }: &Options) -> Outcome {
         let steps = read_cluster_secret(file)?.rotation().into_iter().zip(["1", "2", "3"]);
         let steps = steps.map(|(secret, step)| (file.with_added_extension(step), secret));
         let next = "Put each in turn in place of the secret on every server. Go on to the next only \
-                    once all have logged the keys above.";
+                    once all have logged the keys above. Open connections stay open, so if the \
+                    old key has leaked, end with a rolling restart.";
         (steps.collect(), next)
     } else {
         let next = "Copy it to every server, and name it in zoo.cfg as zab.clusterSecretFile.";
