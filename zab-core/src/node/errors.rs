@@ -21,6 +21,17 @@ pub enum RequestError {
     OutputLost,
 }
 
+impl RequestError {
+    /// Whether the request has taken effect or still may, so that sending it again could apply it
+    /// twice.
+    pub fn may_take_effect(&self) -> bool {
+        match self {
+            Self::TooLarge(_) | Self::NotRunning => false,
+            Self::Stopped | Self::OutputLost => true,
+        }
+    }
+}
+
 /// Why a hand-over or a change of membership is not known to have happened.
 #[derive(Clone, Debug, Eq, PartialEq, thiserror::Error)]
 #[non_exhaustive]
@@ -32,4 +43,14 @@ pub enum ControlError {
     /// things stand.
     #[error("the operation was interrupted, and may or may not take effect")]
     Interrupted,
+}
+
+impl ControlError {
+    /// Whether the operation has taken effect or still may.
+    pub fn may_take_effect(&self) -> bool {
+        match self {
+            Self::Refused(_) => false,
+            Self::Interrupted => true,
+        }
+    }
 }

@@ -10,6 +10,7 @@ mod links;
 mod side_lane;
 mod telemetry;
 
+use std::fmt;
 use std::sync::Arc;
 
 use tokio::sync::{oneshot, watch};
@@ -190,6 +191,12 @@ pub(crate) fn draw_entropy() -> Entropy {
 impl<O> Clone for Node<O> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
+    }
+}
+
+impl<O> fmt::Debug for Node<O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Node").field("status", &*self.0.status.borrow()).finish_non_exhaustive()
     }
 }
 

@@ -114,8 +114,10 @@ async fn a_stopping_node_tells_pending_calls_from_those_that_it_never_took() {
     let (proposal, barrier, shutdown) = in_time(pending).await;
     shutdown.unwrap();
     assert_eq!((proposal, barrier), (Err(RequestError::Stopped), Err(RequestError::Stopped)));
+    assert!(proposal.unwrap_err().may_take_effect());
 
-    assert_eq!(node.propose(b"x").await, Err(RequestError::NotRunning));
+    let refused = node.propose(b"x").await.unwrap_err();
+    assert_eq!((refused, refused.may_take_effect()), (RequestError::NotRunning, false));
     assert_eq!(node.submit(requests_of(&["x"])).await, Err(RequestError::NotRunning));
     assert_eq!(node.barrier().await, Err(RequestError::NotRunning));
 }
