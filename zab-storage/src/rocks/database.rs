@@ -9,6 +9,7 @@ use rocksdb::{BlockBasedOptions, DB, DBCompressionType, DBRecoveryMode, ErrorKin
 use rocksdb::{LogLevel, Options, ReadOptions, WriteBatch, WriteOptions};
 use zab_core::{Batch, StorageError, Zxid};
 
+use super::record_files;
 use super::run::{Run, hint_in};
 use crate::disk::Directory;
 
@@ -32,10 +33,14 @@ pub(super) struct Database {
 pub(super) type Stored = (Batch, Zxid);
 
 impl Database {
-    /// Opens the database for reading, which changes no file.
+    /// Opens the database for reading, which changes no intact record.
     pub fn inspect(dir: &Directory) -> Result<Self, StorageError> {
         let path = dir.path_of(NAME);
-        DB::open_for_read_only(&options(), &path, false).map(Self::new).map_err(unreadable(path))
+        record_files::clear_reused_types(&path)?;
+        record_files::despite_torn_manifest(&path, || {
+            let db = DB::open_for_read_only(&options(), &path, false);
+            db.map(Self::new).map_err(unreadable(path.clone()))
+        })
     }
 
     /// Opens the database for writing. RocksDB moves what it finds in its WALs to a new, synced

@@ -6,6 +6,7 @@
 
 mod database;
 mod reader;
+mod record_files;
 mod recovery;
 mod run;
 mod seal;
@@ -62,13 +63,13 @@ fn lock(dir: &Path) -> Result<(Directory, Lock), StorageError> {
 }
 
 impl Rocks {
-    fn start(dir: Directory, _lock: Lock, manifest: Manifest) -> Result<Self, StorageError> {
+    fn start(dir: Directory, _lock: Lock, mut manifest: Manifest) -> Result<Self, StorageError> {
         let database = if manifest.segments.is_empty() {
             // A manifest is durable before any database, so its absence beside one is a loss.
             manifest.save(&dir)?;
             Database::create(&dir)?
         } else {
-            Database::open(&dir)?
+            recovery::take_over(&dir, &mut manifest)?
         };
         let seal_copy = match dir.read(seal::COPY_NAME, Caching::Use)? {
             Some(_) => dir.open(seal::COPY_NAME, Access::Overwrite, Caching::Use)?,
@@ -212,5 +213,35 @@ impl Engine for Rocks {
 impl Drop for Rocks {
     fn drop(&mut self) {
         self.reader.close();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use zab_core::LogStore;
+
+    use super::*;
+    use crate::conformance::samples::batch;
+
+    #[tokio::test]
+    async fn a_wal_that_cannot_be_read_a_second_time_is_damage() {
+        let (path, batch) = (tempfile::tempdir().unwrap(), batch(Zxid::ZERO, 1, 100));
+        let log = RocksLog::open(&path).unwrap();
+        log.append(batch.clone(), Zxid::ZERO).await.unwrap();
+        log.durable(batch.last()).await.unwrap();
+        drop(log);
+
+        let (dir, lock) = lock(path.path()).unwrap();
+        let manifest = recovery::recover(&dir, Zxid::ZERO).unwrap();
+        // To RocksDB, a read that fails is the end of the file.
+        let files = fs::read_dir(dir.path_of(database::NAME)).unwrap().map(|it| it.unwrap().path());
+        for wal in files.filter(|file| file.extension().is_some_and(|it| it == "log")) {
+            fs::write(wal, []).unwrap();
+        }
+        assert!(matches!(Rocks::start(dir, lock, manifest), Err(StorageError::Damaged { .. })));
+        let later = RocksLog::open(&path).unwrap().state().await;
+        assert!(matches!(later, Err(StorageError::Damaged { .. })), "{later:?}");
     }
 }

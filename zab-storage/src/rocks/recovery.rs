@@ -9,7 +9,7 @@ use crate::disk::Directory;
 use crate::manifest::Part;
 
 /// The log that an earlier process left, with its base moved up to `covered` if that is part of its
-/// history. Damage below the base does not count. Changes no file.
+/// history. Damage below the base does not count. Changes no intact record.
 pub(super) fn recover(dir: &Directory, covered: Zxid) -> Result<Manifest, StorageError> {
     let mut manifest = match Manifest::load(dir)? {
         Some(manifest) => manifest,
@@ -27,6 +27,27 @@ pub(super) fn recover(dir: &Directory, covered: Zxid) -> Result<Manifest, Storag
     if covered > manifest.base && ends_a_batch(&database, &manifest, covered)? {
         manifest.drop_through(covered);
     }
+    follow_chain(&database, &mut manifest)?;
+    Ok(manifest)
+}
+
+/// Opens a recovered database for writing. RocksDB reads its WALs again for that, and takes a read
+/// that fails for the end of the file, so the chain is followed again too.
+pub(super) fn take_over(
+    dir: &Directory,
+    manifest: &mut Manifest,
+) -> Result<Database, StorageError> {
+    let database = Database::open(dir)?;
+    if let Err(error) = follow_chain(&database, manifest) {
+        // The WALs have gone, and their seals with them.
+        manifest.save(dir)?;
+        return Err(error);
+    }
+    Ok(database)
+}
+
+/// Checks that each run is whole, and extends the last one over all that follows it.
+fn follow_chain(database: &Database, manifest: &mut Manifest) -> Result<(), StorageError> {
     let (base, count) = (manifest.base, manifest.segments.len());
     for (position, run) in manifest.segments.iter_mut().enumerate() {
         let mut last = run.after.max(base);
@@ -44,7 +65,7 @@ pub(super) fn recover(dir: &Directory, covered: Zxid) -> Result<Manifest, Storag
         }
         run.last = last;
     }
-    Ok(manifest)
+    Ok(())
 }
 
 /// Whether what is left of the log shows that one of its batches ends at `zxid`.

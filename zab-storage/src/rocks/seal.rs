@@ -9,7 +9,7 @@
 //! So each group begins with a seal for the groups before it, and recovery looks for seals in the
 //! WAL's raw bytes.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
@@ -30,10 +30,7 @@ pub(super) fn encode(salt: u64, durable: Zxid) -> Vec<u8> {
 
 /// The highest seal with this salt in the database's WALs and in the copy.
 pub(super) fn highest(salt: u64, database: &Path, copy: &Path) -> Result<Zxid, StorageError> {
-    let paths = fs::read_dir(database)
-        .and_then(|entries| entries.map(|it| Ok(it?.path())).collect::<io::Result<Vec<_>>>())
-        .map_err(|cause| StorageError::io("list", database, cause))?;
-    let wals = paths.into_iter().filter(|path| path.extension().is_some_and(|it| it == "log"));
+    let wals = super::record_files::wals(database)?.into_iter();
     wals.chain([copy.into()]).try_fold(Zxid::ZERO, |highest, path| match highest_in(salt, &path) {
         Ok(found) => Ok(found.max(highest)),
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(highest),

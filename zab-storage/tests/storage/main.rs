@@ -8,5 +8,7 @@ mod log_syncs;
 mod real_files;
 #[cfg(feature = "rocksdb")]
 mod rocks;
+#[cfg(feature = "rocksdb")]
+mod rocks_framing;
 mod samples;
 mod snapshot_faults;
