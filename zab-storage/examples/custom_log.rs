@@ -38,6 +38,8 @@ struct Shared {
 
 impl OneFileLog {
     fn open(dir: &Path) -> Outcome<Self> {
+        // The last process may have been killed between its rename and the sync after it.
+        sync_dir(dir).map_err(|cause| StorageError::io("sync", dir, cause))?;
         let path = dir.join("log");
         let contents = match fs::read(&path) {
             // The file is never torn, so whatever is wrong with it is damage.
@@ -188,6 +190,10 @@ fn replace_file(dir: &Path, bytes: &[u8]) -> io::Result<()> {
     file.write_all(bytes)?;
     file.sync_all()?;
     fs::rename(dir.join("log.staged"), dir.join("log"))?;
+    sync_dir(dir)
+}
+
+fn sync_dir(dir: &Path) -> io::Result<()> {
     File::open(dir)?.sync_all()
 }
 

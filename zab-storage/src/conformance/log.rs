@@ -32,14 +32,24 @@ async fn reopen<L: LogStore>(log: L, open: &impl Open<L>) -> Outcome<L> {
     Ok(open().await?)
 }
 
-/// Checks that exactly `expected` follows `after`, both now and after a restart.
+/// Restarts without closing, which must lose no change that has returned.
+async fn crash<L: LogStore>(log: L, open: &impl Open<L>) -> Outcome<L> {
+    let before = log.state().await?;
+    drop(log);
+    let log = open().await?;
+    let after = log.state().await?;
+    assert_eq!((after.record, after.last), (before.record, before.last), "after a crash");
+    Ok(log)
+}
+
+/// Checks that exactly `expected` follows `after`: now, after a crash, and after closing.
 async fn assert_holds<L: LogStore>(
     mut log: L,
     open: &impl Open<L>,
     after: Zxid,
     expected: &[Batch],
 ) -> Outcome {
-    for _ in 0..2 {
+    for round in 0..3 {
         let mut found = Vec::new();
         while let last = found.last().map_or(after, Batch::last)
             && last < log.state().await?.last
@@ -49,7 +59,11 @@ async fn assert_holds<L: LogStore>(
             found.extend(more);
         }
         assert_eq!(found, expected);
-        log = reopen(log, open).await?;
+        log = match round {
+            0 => crash(log, open).await?,
+            1 => reopen(log, open).await?,
+            _ => log,
+        };
     }
     Ok(())
 }
@@ -99,12 +113,13 @@ pub(super) async fn a_gap_is_refused_and_harms_nothing<L: LogStore>(open: impl O
 
 pub(super) async fn truncated_batches_stay_gone<L: LogStore>(open: impl Open<L>) -> Outcome {
     let (log, mut written) = filled(&open, [100; 10]).await?;
-    for (kept, epoch) in [(10, 2), (4, 3), (0, 4), (1, 5)] {
+    // What replaces a cut may lie above it, below it, or on the very same zxids.
+    for (kept, epoch) in [(10, 2), (4, 3), (4, 2), (2, 1), (0, 4), (1, 5)] {
         written.truncate(kept);
         let last = written.last().map_or(Zxid::ZERO, Batch::last);
         log.truncate(last).await?;
         assert_eq!(log.state().await?.last, last);
-        written.extend(batches(last, epoch, [100; 2]));
+        written.extend(batches(last, epoch, [90; 2]));
         append_durably(&log, &written[kept..]).await?;
     }
     assert_holds(log, &open, Zxid::ZERO, &written).await
@@ -140,7 +155,12 @@ pub(super) async fn a_reset_log_continues_from_its_base<L: LogStore>(
     assert_eq!((state.base, state.last, state.record), (base, base, Some(record(1, 1))));
     assert!(matches!(log.read(Zxid::ZERO, 1).await, Err(StorageError::NotHeld(_))));
     assert!(matches!(log.truncate(Zxid::new(1, 2)).await, Err(StorageError::NotHeld(_))));
-    let written = batches(base, 4, [100; 2]);
+    append_durably(&log, &batches(base, 6, [100; 2])).await?;
+    // A leader's snapshot may end below entries that it never had.
+    let base = Zxid::new(5, 50);
+    log.reset(base).await?;
+    assert_eq!(log.state().await?.last, base);
+    let written = batches(base, 5, [100; 2]);
     append_durably(&log, &written).await?;
     assert_holds(log, &open, base, &written).await
 }
@@ -197,13 +217,20 @@ pub(super) async fn closing_saves_queued_batches_and_ends_all_use<L: LogStore>(
     assert_holds(open().await?, &open, Zxid::ZERO, &written[..50]).await
 }
 
-pub(super) async fn durable_batches_need_no_closing<L: LogStore>(open: impl Open<L>) -> Outcome {
+pub(super) async fn no_change_needs_closing<L: LogStore>(open: impl Open<L>) -> Outcome {
     let (log, written) = filled(&open, [100; 3]).await?;
+    let log = crash(log, &open).await?;
+    log.save_record(record(1, 2)).await?;
+    let log = crash(log, &open).await?;
+    assert_eq!(log.record().await?, Some(record(1, 2)));
     log.truncate(written[1].last()).await?;
-    drop(log);
-    let log = open().await?;
-    assert_eq!(log.record().await?, Some(record(1, 1)));
-    assert_holds(log, &open, Zxid::ZERO, &written[..2]).await
+    let log = crash(log, &open).await?;
+    assert_eq!(log.read(written[0].last(), usize::MAX).await?, written[1..2]);
+    log.reset(Zxid::new(4, 40)).await?;
+    let log = crash(log, &open).await?;
+    log.replace(record(2, 9), Zxid::ZERO).await?;
+    assert_eq!(log.state().await?.last, Zxid::ZERO);
+    assert_holds(log, &open, Zxid::ZERO, &[]).await
 }
 
 pub(super) async fn a_wait_for_durability_can_be_cancelled<L: LogStore>(

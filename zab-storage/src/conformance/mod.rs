@@ -67,7 +67,7 @@ pub async fn check_log_store<P, L: LogStore>(
         the_last_record_is_kept,
         the_commit_hint_is_the_highest_within_the_log,
         closing_saves_queued_batches_and_ends_all_use,
-        durable_batches_need_no_closing,
+        no_change_needs_closing,
         a_wait_for_durability_can_be_cancelled,
         reads_that_overlap_compaction_see_true_batches_or_that_they_are_gone,
     );

@@ -48,6 +48,8 @@ pub(super) async fn a_staged_snapshot_leaves_no_trace<S: Snapshotter>(
     drop(writer);
     assert!(matches!(store.open(ZXID).await, Err(StorageError::NotHeld(ZXID))));
     assert!(matches!(store.verify(ZXID).await, Err(StorageError::NotHeld(ZXID))));
+    drop(store);
+    assert_eq!(open().await?.list().await?, []);
     Ok(())
 }
 
@@ -73,5 +75,7 @@ pub(super) async fn a_reader_outlives_a_removal<S: Snapshotter>(open: impl Open<
     store.remove(ZXID).await?;
     assert_eq!(store.list().await?, []);
     assert_eq!(drain(reader)?, b"state");
+    drop(store);
+    assert_eq!(open().await?.list().await?, []);
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! The stores, tested through their public interface.
 
+mod broken_logs;
 mod conformance;
 mod file_stores;
 mod log_crashes;
