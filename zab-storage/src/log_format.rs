@@ -7,6 +7,8 @@ use zab_core::StorageError;
 
 use crate::disk::{Disk, OsDisk};
 
+const LOCK_NAME: &str = "log.lock";
+
 /// A way in which this crate keeps a log on disk, whether or not its feature is enabled.
 #[derive(Clone, Copy, Debug, Eq, PartialEq)]
 pub enum LogFormat {
@@ -34,6 +36,13 @@ impl LogFormat {
         }
     }
 
+    /// Whether a log of this format may have a file or directory of this name.
+    pub fn owns(self, name: &str) -> bool {
+        let name = name.strip_suffix(".staged").unwrap_or(name);
+        Self::of_file(name) == Some(self)
+            || matches!((self, name), (_, LOCK_NAME) | (Self::RocksDb, "rocksdb.seal"))
+    }
+
     fn of_file(name: &str) -> Option<Self> {
         let is_segment = name.strip_prefix("log.").is_some_and(|it| it.parse::<u64>().is_ok());
         match name {
@@ -50,7 +59,7 @@ impl LogFormat {
         disk: std::sync::Arc<dyn Disk>,
         path: &Path,
     ) -> Result<(crate::disk::Directory, Box<dyn Send + Sync>), StorageError> {
-        let (dir, lock) = crate::disk::Directory::lock(disk, path, "log.lock")?;
+        let (dir, lock) = crate::disk::Directory::lock(disk, path, LOCK_NAME)?;
         match dir.list()?.iter().filter_map(|name| Self::of_file(name)).find(|it| *it != self) {
             Some(other) => Err(StorageError::OtherStore { dir: path.into(), store: other.name() }),
             None => Ok((dir, lock)),

@@ -63,6 +63,18 @@ fn a_standalone_server_names_its_store_until_it_is_converted() -> Outcome {
 }
 
 #[test]
+fn converting_deletes_nothing_but_the_old_log() -> Outcome {
+    let mut ensemble = Ensemble::builder().voters(1).start()?;
+    ensemble.kill_all();
+    let backup = ensemble[1].data_dir().join("zab/log/backup.tar");
+    fs::write(&backup, "precious")?;
+    configure(&ensemble[1], "zab.logStore=rocksdb")?;
+    assert_mentions(&refusal(&mut tool(&ensemble[1], "convert"))?, "backup.tar");
+    assert_eq!(fs::read_to_string(backup)?, "precious");
+    Ok(())
+}
+
+#[test]
 fn a_damaged_log_is_not_converted() -> Outcome {
     let mut ensemble = Ensemble::builder().voters(1).start()?;
     create_nodes(&mut connect(&ensemble[1])?, 0..10)?;

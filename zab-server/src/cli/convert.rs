@@ -30,6 +30,7 @@ pub(super) async fn convert(source: ConfigSource) -> Outcome {
         let old = LogStoreKind::reading(format).ok_or_else(|| {
             format!("cannot read {}: {}", dir.display(), backends::not_built(format.name()))
         })?;
+        refuse_other_files(&dir, format)?;
         copy(old, &dir, new, &spare).await.map_err(|error| {
             format!("{error}; the log is still in the `{}` store", format.name())
         })?;
@@ -39,6 +40,19 @@ pub(super) async fn convert(source: ConfigSource) -> Outcome {
     }
     let (dir, store) = (dir.display(), new.format().name());
     Ok(writeln!(io::stdout(), "{dir} is in the `{store}` store. Start the server.")?)
+}
+
+/// The whole directory is about to be deleted.
+fn refuse_other_files(dir: &Path, format: LogFormat) -> Outcome {
+    let failed = |cause| StorageError::io("list", dir, cause);
+    for entry in fs::read_dir(dir).map_err(failed)? {
+        let entry = entry.map_err(failed)?;
+        if !format.owns(&entry.file_name().to_string_lossy()) {
+            let path = entry.path();
+            return Err(format!("{path:?} is not part of the log; move it elsewhere first").into());
+        }
+    }
+    Ok(())
 }
 
 async fn copy(old: LogStoreKind, from: &Path, new: LogStoreKind, to: &Path) -> Outcome {
