@@ -70,8 +70,13 @@ impl Builder {
     }
 
     /// Sets a system property, for what ZooKeeper does not take from `zoo.cfg`.
-    pub fn property(mut self, name: &str, value: &str) -> Self {
-        self.properties.push(format!("-D{name}={value}"));
+    pub fn property(self, name: &str, value: &str) -> Self {
+        self.java_option(&format!("-D{name}={value}"))
+    }
+
+    /// Adds an argument for ZooKeeper's JVM. `zab-server` takes only `-D` ones.
+    pub fn java_option(mut self, option: &str) -> Self {
+        self.properties.push(option.into());
         self
     }
 

@@ -64,9 +64,11 @@ impl Setup {
     /// A standalone ZooKeeper.
     pub fn zookeeper(settings: Settings) -> Self {
         Self { is_zookeeper: true, ..Self::ours(settings) }.with(|builder| {
-            // It would log a stack trace for every malformed request.
             builder
                 .program(Program::ZooKeeper)
+                // The optimising compiler costs a short run more than it saves.
+                .java_option("-XX:TieredStopAtLevel=1")
+                // It would log a stack trace for every malformed request.
                 .property("org.slf4j.simpleLogger.defaultLogLevel", "off")
         })
     }
