@@ -60,7 +60,7 @@ impl Plan {
         }
         Self {
             is_reckless,
-            is_besieged: rng.u8(..16) == 0,
+            is_besieged: rng.u8(..8) == 0,
             template,
             workload: Workload {
                 clients: rng.usize(1..=4),

@@ -1,22 +1,25 @@
 //! The hardest case for an election: all servers outside the one sound quorum are up and voting,
 //! and none of them can lead.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use zab_core::ServerId;
 use zab_core::protocol::{Departure, Report};
 
 use super::Run;
 use super::faults::Fault::{self, *};
-use crate::sim::Note;
 use crate::sim::agenda::up_to;
+use crate::sim::{Note, Phase};
 
 const COMPLICATIONS: &[Fault] = &[OneWayCut, PartialPartition, SlowDisk, StalledDisk, SlowApply];
 
 /// How often each server has failed as nominee since a quorum was healed. A livelock that chance
 /// ends after a few rounds would meet any deadline, but shows here.
-#[derive(Default)]
-pub struct Turns(BTreeMap<ServerId, u32>);
+pub struct Turns {
+    failed: BTreeMap<ServerId, u32>,
+    /// The end of a role that has reached broadcast is no failed turn.
+    in_broadcast: BTreeSet<ServerId>,
+}
 
 impl Turns {
     /// One in each of [two laps](Run::longest_elections).
@@ -24,10 +27,18 @@ impl Turns {
 
     pub fn count(&mut self, notes: &[(ServerId, Note)]) {
         for (server, note) in notes {
-            if let Note::Reported(Report::Departed(Departure::NoQuorum)) = note {
-                let failed = self.0.entry(*server).or_default();
-                *failed += 1;
-                assert!(*failed <= Self::MOST, "liveness: server {server} takes others' turns");
+            match note {
+                Note::Reported(Report::Established(_)) => {
+                    self.in_broadcast.insert(*server);
+                }
+                Note::Reported(Report::Departed(why)) => {
+                    let has_failed =
+                        !self.in_broadcast.remove(server) && *why == Departure::NoQuorum;
+                    let failed = self.failed.entry(*server).or_default();
+                    *failed += u32::from(has_failed);
+                    assert!(*failed <= Self::MOST, "liveness: server {server} takes others' turns");
+                }
+                _ => {}
             }
         }
     }
@@ -62,7 +73,10 @@ impl Run {
             }
         }
         self.heal(quorum);
+        let is_in_broadcast = |id: &ServerId| self.world.phase(*id) == Some(Phase::Broadcast);
+        let in_broadcast = self.world.servers().into_iter().filter(is_in_broadcast).collect();
         // A lost vote can cost any server its turn.
-        self.turns = (self.plan.side_noise == 0).then(Turns::default);
+        self.turns =
+            (self.plan.side_noise == 0).then_some(Turns { failed: BTreeMap::new(), in_broadcast });
     }
 }
