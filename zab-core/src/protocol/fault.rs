@@ -118,8 +118,8 @@ pub enum Refusal {
     #[error("no such voter has caught up with the leader")]
     #[n(1)]
     NoSuccessor,
-    /// One change of membership must end before the next begins.
-    #[error("another change of membership is under way")]
+    /// A change of membership must wait until the last one, or a hand-over, has ended.
+    #[error("a change of membership or of leader is under way")]
     #[n(2)]
     ChangeInProgress,
     /// The configuration would undo the change.

@@ -67,7 +67,11 @@ impl FastLeaderElection {
 impl Election for FastLeaderElection {
     fn start(&mut self, candidacy: Candidacy) {
         self.round = self.round.saturating_add(1);
-        self.state = State::Looking(Box::new(Search::new(candidacy, self.last_turn)));
+        let interrupted = match std::mem::take(&mut self.state) {
+            State::Looking(search) => Some(search),
+            _ => None,
+        };
+        self.state = State::Looking(Box::new(Search::new(candidacy, self.last_turn, interrupted)));
         self.tell_everyone();
         self.try_to_decide();
     }

@@ -23,6 +23,9 @@ pub(super) struct Search {
     claims: BTreeMap<ServerId, Claim>,
     /// Ticks since a quorum came to hold our vote.
     finalize_wait: Option<u32>,
+    /// Such ticks for each candidate, summed over the rounds since the last nomination. Otherwise a
+    /// flapping server, whose every return starts a round, could hold off a retry for ever.
+    backed_ticks: BTreeMap<ServerId, u32>,
     repeat_interval: u32,
     ticks_to_repeat: u32,
 }
@@ -41,7 +44,7 @@ pub(super) enum Reaction {
 }
 
 impl Search {
-    pub fn new(candidacy: Candidacy, last_turn: u64) -> Self {
+    pub fn new(candidacy: Candidacy, last_turn: u64, interrupted: Option<Box<Self>>) -> Self {
         let own_vote = candidacy.stands.then(|| Vote {
             candidate: candidacy.me.id,
             rank: candidacy.rank,
@@ -56,6 +59,7 @@ impl Search {
             out_of_election: Tally::default(),
             claims: BTreeMap::new(),
             finalize_wait: None,
+            backed_ticks: interrupted.map(|search| search.backed_ticks).unwrap_or_default(),
             repeat_interval: 1,
             ticks_to_repeat: 1,
         }
@@ -112,12 +116,16 @@ impl Search {
         self.out_of_election.record(from, leader);
         if same_round {
             self.received_votes.record(from, leader);
+            self.backed_ticks.retain(|candidate, _| leader == Some(*candidate));
         }
     }
 
     /// Returns whether to repeat our notification.
     pub fn on_tick(&mut self, round: u64) -> bool {
-        self.finalize_wait = self.finalize_wait.map(|ticks| ticks + 1);
+        if let (Some(waited), Some(vote)) = (&mut self.finalize_wait, &self.vote) {
+            *waited += 1;
+            *self.backed_ticks.entry(vote.candidate).or_default() += 1;
+        }
         self.ticks_to_repeat -= 1;
         if self.ticks_to_repeat > 0 {
             return false;
@@ -165,7 +173,8 @@ impl Search {
             // Whoever is next may still be following the last nominee. Only the candidate cuts
             // this wait short, or its backers would give up on it before it began.
             let is_free = |id| self.out_of_election.choice_of(id).is_none();
-            waited >= FINALIZE_TICKS + release_ticks
+            let backed = self.backed_ticks.get(candidate).copied().unwrap_or(0);
+            waited >= FINALIZE_TICKS && backed >= FINALIZE_TICKS + release_ticks
                 || *candidate == me.id && others.all(|id| agrees(id) && is_free(id))
         };
         is_final.then_some(*candidate)

@@ -52,6 +52,12 @@ impl Server {
     }
 
     fn looking_with(adjust: impl FnOnce(&mut Candidacy)) -> Self {
+        let mut server = Self(FastLeaderElection::default());
+        server.start(adjust);
+        server
+    }
+
+    fn start(&mut self, adjust: impl FnOnce(&mut Candidacy)) {
         let mut candidacy = Candidacy {
             me: peer(1),
             rank: rank(2, 5),
@@ -62,10 +68,8 @@ impl Server {
             absent: [].into(),
         };
         adjust(&mut candidacy);
-        let mut server = Self(FastLeaderElection::default());
-        server.0.start(candidacy);
-        assert!(matches!(server.outputs()[..], [Broadcast(_)]));
-        server
+        self.0.start(candidacy);
+        assert!(matches!(self.outputs()[..], [Broadcast(_)]));
     }
 
     fn outputs(&mut self) -> Vec<ElectionOutput> {
@@ -127,6 +131,21 @@ fn a_candidate_that_has_failed_waits_for_every_voter_or_until_all_are_released()
     assert_eq!(nominee(backed().ticks(1)), Some(1));
     assert_eq!(nominee(backed().hears(3, following(1, 1))), None, "that is its last turn's backer");
     assert_eq!(nominee(backed().hears(3, after_failure(1, 1, rank(2, 5), 0))), Some(1));
+}
+
+#[test]
+fn new_rounds_do_not_restart_that_wait() {
+    let retry = |candidacy: &mut Candidacy| candidacy.is_retry = true;
+    let mut server = Server::looking_with(retry);
+    server.hears(2, after_failure(1, 1, rank(2, 5), 0));
+    assert_eq!(nominee(server.ticks(10)), None);
+
+    server.start(retry);
+    server.hears(2, after_failure(2, 1, rank(2, 5), 0));
+    assert_eq!(nominee(server.ticks(10)), None);
+
+    server.hears(2, after_failure(3, 1, rank(2, 5), 0));
+    assert_eq!(nominee(server.ticks(2)), Some(1));
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::server::{Stores, client_settings};
 
 const HOW_TO_CHOOSE: &str = "\
-No data was changed. Go on only if a quorum can never run again: while one can, damaged and
+No history was changed. Go on only if a quorum can never run again: while one can, damaged and
 emptied servers heal by themselves.
 
 1. Stop every server, and run this command on each one that still has its data.
@@ -35,7 +35,7 @@ All sessions have ended, and their ephemeral nodes are gone.
 pub(super) struct Options {
     #[command(flatten)]
     source: ConfigSource,
-    /// Found the new cluster. Without this, print this server's rank and change nothing
+    /// Found the new cluster. Without this, print this server's rank and keep its history as it is
     #[arg(long)]
     accept_data_loss: bool,
 }

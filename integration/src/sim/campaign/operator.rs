@@ -1,7 +1,7 @@
 //! A careful operator: one who changes the roster a step at a time, and never loses the disks of a
 //! quorum. A reckless one spares only one voter, without which any loss is a new founding.
 
-use zab_core::{Config, Member, Peer, Roster, ServerId, VotingPower};
+use zab_core::{Config, Member, Peer, Roster, RosterChange, ServerId, VotingPower};
 
 use super::Run;
 use super::faults::Repair;
@@ -89,7 +89,17 @@ impl Run {
         if is_settled && membership.next.is_none() && membership.current.shape() == next.shape() {
             self.change = None;
         } else if !self.plan.template.adopts_edited_roster {
-            self.world.call(leader, |replica| replica.reconfigure(next.clone())).ok();
+            let is_due = membership.current.shape() != next.shape();
+            let replaces = Some(membership.version).filter(|_| is_due && self.rng.bool());
+            let change = RosterChange { roster: next.clone(), replaces };
+            // One with no version could arrive after the operator had gone on to the next.
+            let running = self.world.hosts.iter().filter(|(_, host)| host.process.is_some());
+            let running: Vec<_> = running.map(|(id, _)| *id).collect();
+            match self.rng.choice(running).filter(|id| replaces.is_some() && *id != leader) {
+                Some(learner) => self.world.call(learner, |it| it.forward_reconfiguration(change)),
+                None => self.world.call(leader, |it| it.reconfigure(change)),
+            }
+            .ok();
         }
     }
 

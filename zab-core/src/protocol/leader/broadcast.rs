@@ -57,7 +57,7 @@ impl Broadcast {
         change: RosterChange,
     ) -> Result<(), Refusal> {
         if self.hand_over.is_some() && change.replaces.is_some() {
-            return Err(Refusal::NotLeader);
+            return Err(Refusal::ChangeInProgress);
         }
         if let Some(joint) = self.reconfiguration.request(server, learners, change)? {
             self.proposer.propose_membership(server, joint);

@@ -78,7 +78,9 @@ impl<M: StateMachine, E: Election> Replica<M, E> {
 
     fn absent_voters(&self, lost_leader: Option<ServerId>) -> BTreeSet<ServerId> {
         let server = &self.server;
-        let is_absent = |id: &_| lost_leader == Some(*id) || !server.contacts.has_news_of(*id);
+        let is_damaged = |id| server.contacts.get(id).is_some_and(|it| it.beat.is_damaged);
+        let is_absent =
+            |&id: &_| lost_leader == Some(id) || !server.contacts.has_news_of(id) || is_damaged(id);
         let others = server.history.membership().voters().filter(|id| *id != server.me().id);
         others.filter(is_absent).collect()
     }
