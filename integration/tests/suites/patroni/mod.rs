@@ -42,6 +42,10 @@ fn keeps_its_primary_and_then_fails_over(builder: Builder) -> io::Result<()> {
     // Nobody releases the lock: its session has to expire.
     first.crash();
     second.await_role("primary")?;
+    // Patroni says so as soon as it has the lock.
+    wait_until("PostgreSQL to finish its promotion", || {
+        second.query("SELECT pg_is_in_recovery()").is_ok_and(|answer| answer == "f")
+    })?;
     assert_eq!(leader_lock(&mut ensemble)?.0, "second");
     let count = "SELECT count(DISTINCT number) FROM orders";
     assert_eq!(second.query(count)?, orders.to_string());
