@@ -105,6 +105,10 @@ impl Election for FastLeaderElection {
             Reaction::None => {}
             Reaction::Answer => self.answer(from.id),
             Reaction::TellEveryone => self.tell_everyone(),
+            Reaction::StartOver => {
+                self.round = self.round.saturating_add(1);
+                self.tell_everyone();
+            }
         }
         self.try_to_decide();
     }

@@ -17,6 +17,8 @@ pub(super) struct Search {
     vote: Option<Vote>,
     /// Whom each peer backs in this round.
     received_votes: Tally,
+    /// How good a vote each peer last held in this round, while it was looking.
+    merits: BTreeMap<ServerId, Merit>,
     /// Whom each settled peer follows, from any round.
     out_of_election: Tally,
     /// The peers that have themselves said that they lead.
@@ -41,6 +43,8 @@ pub(super) enum Reaction {
     None,
     Answer,
     TellEveryone,
+    /// Everyone, in a new round.
+    StartOver,
 }
 
 impl Search {
@@ -56,6 +60,7 @@ impl Search {
             own_vote,
             candidacy,
             received_votes: Tally::default(),
+            merits: BTreeMap::new(),
             out_of_election: Tally::default(),
             claims: BTreeMap::new(),
             finalize_wait: None,
@@ -84,11 +89,12 @@ impl Search {
         match round {
             Ordering::Less => return Reaction::Answer,
             Ordering::Equal => {}
-            Ordering::Greater => {
-                // Our earlier choice may be dead, so the new round starts from ourselves again.
-                self.received_votes = Tally::default();
-                self.choose(self.own_vote.clone());
-            }
+            Ordering::Greater => self.begin_round(),
+        }
+        self.merits.insert(from.id, merit(&theirs));
+        if self.is_disowned(&theirs) || self.is_disowned(&self.vote) {
+            self.begin_round();
+            return Reaction::StartOver;
         }
         self.received_votes.record(from, theirs.as_ref().map(|vote| vote.candidate));
         match merit(&theirs).cmp(&merit(&self.vote)) {
@@ -100,6 +106,24 @@ impl Search {
             Ordering::Less => Reaction::Answer,
             _ => Reaction::None,
         }
+    }
+
+    /// Our earlier choice may be dead, so a new round starts from ourselves again.
+    fn begin_round(&mut self) {
+        self.received_votes = Tally::default();
+        self.merits.clear();
+        self.choose(self.own_vote.clone());
+    }
+
+    /// Within a round a server's vote only gets better. So if a candidate holds a worse one than
+    /// this vote for it, it has restarted since, and this one would block the round for ever.
+    fn is_disowned(&self, vote: &Option<Vote>) -> bool {
+        let held = match vote {
+            Some(vote) if vote.candidate == self.candidacy.me.id => Some(merit(&self.own_vote)),
+            Some(vote) => self.merits.get(&vote.candidate).copied(),
+            None => None,
+        };
+        held.is_some_and(|held| held < merit(vote))
     }
 
     /// Takes the word of a peer that follows or leads.
@@ -188,10 +212,9 @@ impl Search {
         }
     }
 
-    /// Discovery would not count our promise to a nominee ranked below us. And a vote for
-    /// ourselves that is not our own dates from before a restart.
+    /// Discovery would not count our promise to a nominee ranked below us.
     fn may_back(&self, vote: &Vote) -> bool {
-        vote.rank >= self.candidacy.rank && vote.candidate != self.candidacy.me.id
+        vote.rank >= self.candidacy.rank
     }
 
     fn choose(&mut self, vote: Option<Vote>) {
@@ -200,11 +223,13 @@ impl Search {
     }
 }
 
+type Merit = Option<(Reverse<Option<u64>>, Rank, ServerId)>;
+
 /// The one total order of votes: epoch, then zxid, then id. Any vote beats none.
 ///
 /// Before all that comes whose turn it is: first those that are not retrying, and then the one that
 /// has waited longest. Nobody backs a vote below its own rank, so the winner is still fit.
-fn merit(vote: &Option<Vote>) -> Option<(Reverse<Option<u64>>, Rank, ServerId)> {
+fn merit(vote: &Option<Vote>) -> Merit {
     vote.as_ref().map(|vote| (Reverse(vote.last_turn), vote.rank, vote.candidate))
 }
 

@@ -134,6 +134,22 @@ fn a_candidate_that_has_failed_waits_for_every_voter_or_until_all_are_released()
 }
 
 #[test]
+fn whoever_learns_that_a_candidate_has_lost_its_vote_starts_a_new_round() {
+    let new_round = [Broadcast(looking(2, 1, rank(2, 5)))];
+    let wiped = Notification { round: 1, stance: Stance::Looking(None) };
+
+    let mut backer = Server::looking();
+    backer.hears(2, looking(1, 3, rank(9, 9)));
+    assert_eq!(backer.hears(3, wiped.clone()), new_round);
+
+    let mut witness = Server::looking();
+    witness.hears(3, wiped);
+    assert_eq!(witness.hears(2, looking(1, 3, rank(9, 9))), new_round);
+
+    assert_eq!(Server::looking().hears(2, looking(1, 1, rank(9, 9))), new_round);
+}
+
+#[test]
 fn new_rounds_do_not_restart_that_wait() {
     let retry = |candidacy: &mut Candidacy| candidacy.is_retry = true;
     let mut server = Server::looking_with(retry);
