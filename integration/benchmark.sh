@@ -23,5 +23,6 @@ cargo build --locked --profile "$profile" --features "$features" \
 # Not in /tmp, which may be in memory, where fsync costs nothing.
 scratch=$(mktemp -d "$target/benchmark-XXXXXX")
 trap 'rm -rf "$scratch"' EXIT
+ulimit -n "$(ulimit -Hn)" # Some rows hold thousands of connections.
 built=$target/${profile/#dev/debug}
 "$built/benchmark" --server "$built/zab-server" --scratch "$scratch" "$@"

@@ -5,6 +5,7 @@
 
 mod admin;
 pub mod backends;
+pub mod bench;
 pub mod cli;
 pub mod clients;
 pub mod config;

@@ -7,9 +7,13 @@ use std::time::Duration;
 
 use super::rows::{Experiment, Row};
 use super::sample::Sample;
-use super::side::{LEAD_IN, Side, measure_memory, measure_rate, with_load};
+use super::side::{
+    LEAD_IN, ROOT, Side, leader_first, measure_latency, measure_memory, measure_rate, with_load,
+};
 use super::table::{self, Outcome};
-use super::{Options, failover, million};
+use super::{Options, failover, million, rounds};
+use crate::load;
+use crate::process::Ensemble;
 
 /// One side's runs so far, by row name.
 pub struct Campaign {
@@ -31,32 +35,84 @@ impl Campaign {
         self.side.name
     }
 
-    /// The throughput rows share one warm ensemble, until a failure leaves it in doubt.
+    /// The rows that run a load share one warm ensemble, until a failure leaves it in doubt.
     pub fn throughput(&mut self, rows: &[Row]) {
-        let mut waiting = rows.iter().filter_map(|row| match row.experiment {
-            Experiment::Throughput(workload) => Some((row, workload)),
-            _ => None,
+        let mut waiting = rows.iter().filter(|row| {
+            use Experiment::{OpenLoop, Rounds, Throughput};
+            matches!(row.experiment, Throughput(_) | OpenLoop(..) | Rounds(..))
         });
-        let (side, duration) = (self.side.clone(), self.duration);
-        while let Some((mut row, mut workload)) = waiting.next() {
+        let side = self.side.clone();
+        while let Some(mut row) = waiting.next() {
             let outcome = side.on_new_ensemble(&[], |ensemble| {
                 side.warm(ensemble)?;
                 loop {
-                    with_load(ensemble, &workload, |ensemble, generator| {
-                        generator.run(LEAD_IN)?;
-                        for _ in 0..self.runs_per_row {
-                            self.record(row, Ok(measure_rate(ensemble, generator, duration)?.0));
-                        }
-                        Ok(())
-                    })?;
+                    self.run_load(ensemble, row)?;
                     let Some(next) = waiting.next() else { return Ok(()) };
-                    (row, workload) = next;
+                    row = next;
                 }
             });
             if let Err(error) = outcome {
                 self.record(row, Err(&error));
             }
         }
+    }
+
+    /// The rows that need other servers than three voters.
+    pub fn topologies(&mut self, rows: &[Row]) {
+        for row in rows {
+            let Experiment::Topology(topology, _) = row.experiment else { continue };
+            let side = Side { topology, ..self.side.clone() };
+            let outcome = side.on_new_ensemble(&[], |ensemble| {
+                side.warm(ensemble)?;
+                self.run_load(ensemble, row)
+            });
+            if let Err(error) = outcome {
+                self.record(row, Err(&error));
+            }
+        }
+    }
+
+    fn run_load(&mut self, ensemble: &mut Ensemble, row: &Row) -> io::Result<()> {
+        let duration = self.duration;
+        // The warm-up does not reach the code that only some rows use.
+        let long_lead_in = LEAD_IN.max(self.side.warm_up / 5);
+        match row.experiment {
+            Experiment::Throughput(workload) | Experiment::Topology(_, workload) => {
+                with_load(ensemble, &workload, |ensemble, load| {
+                    use load::Operation::{Get, Mixed, Set};
+                    let is_warm = matches!(workload.operation, Set | Get | Mixed);
+                    load.run(if is_warm { LEAD_IN } else { long_lead_in })?;
+                    self.repeat(row, || Ok(measure_rate(ensemble, || load.run(duration))?.0))
+                })
+            }
+            Experiment::OpenLoop(workload, rate) => {
+                with_load(ensemble, &workload, |ensemble, load| {
+                    load.run_at(rate, LEAD_IN)?;
+                    self.repeat(row, || {
+                        measure_latency(ensemble, 0.99, || load.run_at(rate, duration))
+                    })
+                })
+            }
+            Experiment::Rounds(run, size) => {
+                let servers = leader_first(ensemble)?;
+                let mut measure = |duration| {
+                    rounds::prepare(servers[0])?;
+                    let sample = measure_latency(ensemble, 0.5, || run(&servers, size, duration))?;
+                    load::clean_up(servers[0], ROOT)?;
+                    Ok(sample)
+                };
+                measure(long_lead_in)?;
+                self.repeat(row, || measure(duration))
+            }
+            _ => unreachable!("{} runs no load", row.name),
+        }
+    }
+
+    fn repeat(&mut self, row: &Row, mut run: impl FnMut() -> io::Result<Sample>) -> io::Result<()> {
+        for _ in 0..self.runs_per_row {
+            self.record(row, Ok(run()?));
+        }
+        Ok(())
     }
 
     /// Each run needs an empty tree, and yields all of these rows at once.
@@ -89,7 +145,7 @@ impl Campaign {
                     Experiment::Failover(signal) => self
                         .side
                         .on_new_ensemble(&[], |ensemble| failover::measure(ensemble, signal, run)),
-                    Experiment::Throughput(_) | Experiment::Million(_) => continue,
+                    _ => continue,
                 };
                 self.record(row, sample.as_ref().copied());
             }

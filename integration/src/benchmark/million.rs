@@ -4,7 +4,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use super::sample::Sample;
-use super::side::{leader_first, measure_memory, measure_rate};
+use super::side::{ROOT, leader_first, measure_memory, measure_rate};
 use crate::client::Client;
 use crate::load::{Generator, Operation, Workload};
 use crate::process::{Ensemble, Program, wait_until};
@@ -30,8 +30,8 @@ pub enum Figure {
 }
 
 pub fn measure(ensemble: &mut Ensemble, program: &Program) -> io::Result<[Sample; 4]> {
-    let mut generator = Generator::connect(&leader_first(ensemble)?, &CREATES)?;
-    let (rate, report) = measure_rate(ensemble, &mut generator, Duration::MAX)?;
+    let mut generator = Generator::connect(&leader_first(ensemble)?, ROOT, &CREATES)?;
+    let (rate, report) = measure_rate(ensemble, || generator.run(Duration::MAX))?;
     if let Program::Zab(_) = program {
         let leader = ensemble.await_leader()?;
         if ensemble[leader].metrics()?.get("zab_snapshots_total") < Some(1.0) {
@@ -53,7 +53,7 @@ fn measure_restart(ensemble: &mut Ensemble) -> io::Result<Sample> {
     let start = Instant::now();
     ensemble[follower].start()?;
     await_all_nodes(ensemble, follower)?;
-    Client::connect(ensemble[follower].client_address())?.get_data(&CREATES.last_created())?;
+    Client::connect(ensemble[follower].client_address())?.get_data(&CREATES.last_created(ROOT))?;
     Ok(Sample::of(start.elapsed().as_secs_f64()))
 }
 

@@ -3,15 +3,19 @@
 
 mod backends;
 mod campaign;
+mod chart;
 mod failover;
 mod lossy;
 mod million;
 mod pinger;
+mod rounds;
 mod rows;
 mod sample;
 mod side;
 mod table;
+mod wide;
 
+use std::fs;
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -22,6 +26,7 @@ use clap::{Parser, ValueEnum, value_parser};
 
 use crate::process::{Backends, Program};
 use campaign::Campaign;
+use chart::Chart;
 use rows::{ROWS, Row};
 use side::Side;
 use table::{Line, Table};
@@ -43,6 +48,15 @@ pub struct Options {
     /// Instead, compare TCP with QUIC under 1% packet loss and 20 ms of delay
     #[arg(long, conflicts_with_all = ["only", "warm_up"])]
     lossy: bool,
+    /// Instead, compare with ZooKeeper on the rows marked "wide"
+    #[arg(long, conflicts_with_all = ["backends", "lossy"])]
+    wide: bool,
+    /// Divide the sizes of the wide rows by this, to try them out
+    #[arg(long, requires = "wide", value_parser = value_parser!(u16).range(1..))]
+    shrink: Option<u16>,
+    /// Where to draw the comparison with ZooKeeper [default: target/benchmark[-wide].svg]
+    #[arg(long, value_name = "SVG_FILE", conflicts_with_all = ["only", "backends", "lossy"])]
+    chart: Option<PathBuf>,
     /// The length of one run of a throughput row [default: 3; --backends: 2; --lossy: 5]
     #[arg(long, value_parser = value_parser!(u64).range(1..))]
     seconds: Option<u64>,
@@ -71,12 +85,15 @@ impl Options {
         is_default: impl Fn(&Row) -> bool,
     ) -> io::Result<Vec<Row>> {
         let is_chosen = |row: &Row| match self.rows.is_empty() {
-            true => is_default(row),
+            true => is_default(row) && is_wide(row) == self.wide,
             false => self.rows.contains(&row.name.into()),
         };
-        let rows: Vec<Row> = ROWS.into_iter().filter(is_chosen).collect();
-        match rows.iter().find(|row| !is_offered(row)) {
-            Some(row) => Err(io::Error::other(format!("this comparison has no row {}", row.name))),
+        let rows: Vec<Row> = ROWS.into_iter().chain(wide::ROWS).filter(is_chosen).collect();
+        match rows.iter().find(|row| !is_offered(row) || (is_wide(row) && !self.wide)) {
+            Some(row) => Err(io::Error::other(format!(
+                "this comparison has no row {}; see --help",
+                row.name
+            ))),
             None => Ok(rows),
         }
     }
@@ -88,8 +105,14 @@ enum SideName {
     Zab,
 }
 
+fn is_wide(row: &Row) -> bool {
+    wide::ROWS.iter().any(|wide| wide.name == row.name)
+}
+
 fn row_names() -> PossibleValuesParser {
-    ROWS.map(|row| PossibleValue::new(row.name).help(row.title)).into()
+    let wide =
+        wide::ROWS.map(|row| PossibleValue::new(row.name).help(format!("wide: {}", row.title)));
+    ROWS.map(|row| PossibleValue::new(row.name).help(row.title)).into_iter().chain(wide).into()
 }
 
 /// Prints progress to stderr and the table to stdout. Fails if a row could not be measured; a
@@ -108,14 +131,24 @@ pub fn run(options: &Options) -> ExitCode {
 
 /// Prints the table, and returns whether every row was measured.
 fn compare_with_zookeeper(options: &Options) -> io::Result<bool> {
-    let rows = options.rows(|_| true, |_| true)?;
+    let mut rows = options.rows(|_| true, |_| true)?;
+    if let Some(divisor) = options.shrink {
+        println!("A trial: sizes are 1/{divisor} of what the rows say.\n");
+        rows.iter_mut()
+            .filter(|row| is_wide(row))
+            .for_each(|row| *row = wide::shrink(*row, divisor.into()));
+    }
     let zab = Side::zab("Zab", Backends::default(), options);
     let warm_up = Duration::from_secs(options.warm_up);
-    let zookeeper = Side { name: "ZooKeeper", program: Program::ZooKeeper, warm_up, ..zab.clone() };
+    let settings = if options.wide { wide::ZOOKEEPER_SETTINGS } else { &[] };
+    let zookeeper =
+        Side { name: "ZooKeeper", program: Program::ZooKeeper, warm_up, settings, ..zab.clone() };
     let [mut zookeeper, mut zab] = [zookeeper, zab].map(|side| Campaign::new(side, options, 3));
 
     // The sides take turns, so that a drift in the machine's speed hits both alike.
-    for experiments in [Campaign::throughput, Campaign::million, Campaign::on_cold_servers] {
+    for experiments in
+        [Campaign::throughput, Campaign::topologies, Campaign::million, Campaign::on_cold_servers]
+    {
         if options.only != Some(SideName::Zab) {
             experiments(&mut zookeeper, &rows);
         }
@@ -127,5 +160,13 @@ fn compare_with_zookeeper(options: &Options) -> io::Result<bool> {
     let line = |row: Row| Line { row, zookeeper: zookeeper.outcome(&row), zab: zab.outcome(&row) };
     let table = Table(rows.into_iter().map(line).collect());
     print!("{table}");
+    if let Some(chart) = Chart::of(&table) {
+        let name = if options.wide { "benchmark-wide.svg" } else { "benchmark.svg" };
+        let default = || options.scratch.with_file_name(name);
+        let path = options.chart.clone().unwrap_or_else(default);
+        fs::write(&path, chart.to_string())
+            .map_err(|error| io::Error::other(format!("{}: {error}", path.display())))?;
+        eprintln!("the chart is in {}", path.display());
+    }
     Ok(table.0.iter().all(|line| line.failure().is_none()))
 }

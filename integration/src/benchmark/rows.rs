@@ -1,7 +1,11 @@
 //! The rows of the table: what each measures, and its goal.
 
+use std::num::NonZeroU32;
+
 use super::million::Figure;
-use crate::load::Operation::{self, Get, Mixed, Set};
+use super::rounds::{self, Rounds};
+use super::side::Topology;
+use crate::load::Operation::{Get, Mixed, RaftKeeper, Set};
 use crate::load::Workload;
 use crate::process::Signal;
 
@@ -19,6 +23,12 @@ pub struct Row {
 #[derive(Clone, Copy, Debug)]
 pub enum Experiment {
     Throughput(Workload),
+    /// The same, on an ensemble of its own.
+    Topology(Topology, Workload),
+    /// The p99 latency at this many requests a second.
+    OpenLoop(Workload, NonZeroU32),
+    /// The median time of a round, at this size.
+    Rounds(Rounds, usize),
     /// One of the figures that creating a million nodes yields.
     Million(Figure),
     IdleMemory,
@@ -37,19 +47,28 @@ pub enum Goal {
     Memory(f64),
 }
 
-pub const fn workload(
-    operation: Operation,
-    connections: usize,
-    window: usize,
-    value_bytes: usize,
-) -> Workload {
-    // The tree stays within a few MiB, so that snapshots do not dominate either side.
-    let nodes = if value_bytes <= 1024 { 1000 } else { 50 };
-    Workload { operation, connections, window, value_bytes, nodes }
+pub const fn throughput(
+    name: &'static str,
+    title: &'static str,
+    load: Workload,
+    times: f64,
+) -> Row {
+    Row { name, title, experiment: Experiment::Throughput(load), goal: Goal::TimesTheRate(times) }
 }
 
-const fn throughput(name: &'static str, title: &'static str, load: Workload, times: f64) -> Row {
-    Row { name, title, experiment: Experiment::Throughput(load), goal: Goal::TimesTheRate(times) }
+pub const fn rounds(
+    name: &'static str,
+    title: &'static str,
+    run: Rounds,
+    size: usize,
+    divisor: f64,
+) -> Row {
+    Row {
+        name,
+        title,
+        experiment: Experiment::Rounds(run, size),
+        goal: Goal::FractionOfTheTime(divisor),
+    }
 }
 
 const fn million(name: &'static str, title: &'static str, figure: Figure, goal: Goal) -> Row {
@@ -61,15 +80,36 @@ const fn failover(name: &'static str, title: &'static str, signal: Signal, divis
     Row { name, title, experiment: Experiment::Failover(signal), goal }
 }
 
-pub const ROWS: [Row; 16] = [
-    throughput("set", "setData, 12 x 200, 100 B", workload(Set, 12, 200, 100), 15.0),
-    throughput("set-1k", "setData, 12 x 100, 1 KiB", workload(Set, 12, 100, 1 << 10), 5.0),
-    throughput("set-64k", "setData, 6 x 8, 64 KiB", workload(Set, 6, 8, 64 << 10), 2.0),
-    throughput("set-60", "setData, 60 x 1, 100 B", workload(Set, 60, 1, 100), 3.0),
-    throughput("set-lone", "setData, 1 x 1, 100 B", workload(Set, 1, 1, 100), 1.7),
-    throughput("get", "getData, 12 x 200, 100 B", workload(Get, 12, 200, 100), 15.0),
-    throughput("get-60", "getData, 60 x 1, 100 B", workload(Get, 60, 1, 100), 1.6),
-    throughput("mixed", "9 reads to 1 write, 12 x 200, 100 B", workload(Mixed, 12, 200, 100), 6.0),
+pub const ROWS: [Row; 19] = [
+    throughput("set", "setData, 12 x 200, 100 B", Workload::new(Set, 12, 200, 100), 15.0),
+    throughput("set-1k", "setData, 12 x 100, 1 KiB", Workload::new(Set, 12, 100, 1 << 10), 5.0),
+    throughput("set-64k", "setData, 6 x 8, 64 KiB", Workload::new(Set, 6, 8, 64 << 10), 2.0),
+    throughput("set-60", "setData, 60 x 1, 100 B", Workload::new(Set, 60, 1, 100), 3.0),
+    throughput("set-lone", "setData, 1 x 1, 100 B", Workload::new(Set, 1, 1, 100), 1.7),
+    throughput("get", "getData, 12 x 200, 100 B", Workload::new(Get, 12, 200, 100), 15.0),
+    throughput("get-60", "getData, 60 x 1, 100 B", Workload::new(Get, 60, 1, 100), 1.6),
+    throughput(
+        "mixed",
+        "9 reads to 1 write, 12 x 200, 100 B",
+        Workload::new(Mixed, 12, 200, 100),
+        6.0,
+    ),
+    throughput(
+        "raftkeeper",
+        "RaftKeeper's mix, 12 x 200, 100 B",
+        Workload::new(RaftKeeper, 12, 200, 100),
+        5.0,
+    ),
+    Row {
+        name: "fixed-rate",
+        title: "p99 latency at a fixed 10k setData/s, 100 B",
+        experiment: Experiment::OpenLoop(
+            Workload::new(Set, 12, 200, 100),
+            NonZeroU32::new(10_000).unwrap(),
+        ),
+        goal: Goal::FractionOfTheTime(2.0),
+    },
+    rounds("fan-out", "One change reaches 1,000 watchers", rounds::fan_out, 1000, 3.0),
     million("create", "create 1M nodes of 100 B, 10 x 200", Figure::Rate, Goal::TimesTheRate(10.0)),
     million(
         "create-tail",

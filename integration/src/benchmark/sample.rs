@@ -5,7 +5,9 @@
 pub struct Sample {
     /// In the unit of the row's goal.
     pub value: f64,
-    /// For rows that measure a rate.
+    /// Of several runs: the highest value less the lowest, as a share of the median.
+    pub spread: Option<f64>,
+    /// For rows that run a load.
     pub costs: Option<Costs>,
     /// For failover rows: whether the writer's connection stayed open.
     pub client_kept: Option<bool>,
@@ -13,7 +15,9 @@ pub struct Sample {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Costs {
+    pub p50_latency: f64,
     pub p99_latency: f64,
+    pub p999_latency: f64,
     /// Per operation, over all three servers.
     pub server_cpu: f64,
     /// Per operation.
@@ -28,10 +32,16 @@ impl Sample {
     /// The median of each figure. A client counts as kept only if it was in every run.
     pub fn median(runs: &[Self]) -> Self {
         let costs: Option<Vec<Costs>> = runs.iter().map(|run| run.costs).collect();
+        let value = median(runs, |run| run.value);
+        let extreme = |pick| runs.iter().map(|run| run.value).fold(value, pick);
+        let [lowest, highest] = [f64::min, f64::max].map(extreme);
         Self {
-            value: median(runs, |run| run.value),
+            value,
+            spread: (runs.len() > 1).then(|| (highest - lowest) / value),
             costs: costs.map(|costs| Costs {
+                p50_latency: median(&costs, |run| run.p50_latency),
                 p99_latency: median(&costs, |run| run.p99_latency),
+                p999_latency: median(&costs, |run| run.p999_latency),
                 server_cpu: median(&costs, |run| run.server_cpu),
                 generator_cpu: median(&costs, |run| run.generator_cpu),
             }),
@@ -53,8 +63,9 @@ mod tests {
     #[test]
     fn the_median_ignores_outliers_but_not_a_dropped_client() {
         let run = |value, kept| Sample { client_kept: Some(kept), ..Sample::of(value) };
-        let runs = [run(90.0, true), run(1.0, false), run(3.0, true)];
-        assert_eq!(Sample::median(&runs), run(3.0, false));
+        let runs = [run(91.0, true), run(1.0, false), run(3.0, true)];
+        assert_eq!(Sample::median(&runs), Sample { spread: Some(30.0), ..run(3.0, false) });
+        assert_eq!(Sample::median(&runs[..1]).spread, None);
         assert_eq!(Sample::median(&runs[1..]).value, 2.0);
     }
 }

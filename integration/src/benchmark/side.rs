@@ -9,22 +9,31 @@ use std::time::Duration;
 
 use super::Options;
 use super::pinger::ping_until;
-use super::rows::{MIB, workload};
+use super::rows::MIB;
 use super::sample::{Costs, Sample};
 use crate::load::{self, Generator, Operation, Report, Workload};
 use crate::process::{Backends, Ensemble, Host, Program};
 
 /// Every kind of request that is measured later, pipelined and not.
 const WARM_UP: [Workload; 5] = [
-    workload(Operation::Set, 12, 200, 100),
-    workload(Operation::Churn, 10, 200, 100),
-    workload(Operation::Get, 12, 200, 100),
-    workload(Operation::Mixed, 60, 1, 100),
-    workload(Operation::Mixed, 12, 200, 100),
+    Workload::new(Operation::Set, 12, 200, 100),
+    Workload::new(Operation::Churn, 10, 200, 100),
+    Workload::new(Operation::Get, 12, 200, 100),
+    Workload::new(Operation::Mixed, 60, 1, 100),
+    Workload::new(Operation::Mixed, 12, 200, 100),
 ];
+
+/// The node that every load works under.
+pub const ROOT: &str = "/load";
 
 /// Unmeasured load that comes before a row's runs, on both sides.
 pub const LEAD_IN: Duration = Duration::from_secs(1);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Topology {
+    pub voters: usize,
+    pub observers: usize,
+}
 
 #[derive(Clone, Debug)]
 pub struct Side {
@@ -33,6 +42,9 @@ pub struct Side {
     pub backends: Backends,
     /// Empty for loopback.
     pub hosts: Vec<Host>,
+    pub topology: Topology,
+    /// Lines for every `zoo.cfg`.
+    pub settings: &'static [&'static str],
     pub warm_up: Duration,
     pub scratch: PathBuf,
 }
@@ -40,10 +52,20 @@ pub struct Side {
 impl Side {
     pub fn zab(name: &'static str, backends: Backends, options: &Options) -> Self {
         let (program, scratch) = (Program::Zab(options.server.clone()), options.scratch.clone());
-        Self { name, program, backends, hosts: Vec::new(), warm_up: Duration::ZERO, scratch }
+        let topology = Topology { voters: 3, observers: 0 };
+        Self {
+            name,
+            program,
+            backends,
+            hosts: Vec::new(),
+            topology,
+            settings: &[],
+            warm_up: Duration::ZERO,
+            scratch,
+        }
     }
 
-    /// Runs `experiment` on three new servers, and prints their logs if it fails.
+    /// Runs `experiment` on new servers, and prints their logs if it fails.
     pub fn on_new_ensemble<T>(
         &self,
         settings: &[&str],
@@ -51,7 +73,12 @@ impl Side {
     ) -> io::Result<T> {
         let builder = Ensemble::builder().program(self.program.clone());
         let builder = builder.backends(self.backends).hosts(&self.hosts);
-        let builder = settings.iter().fold(builder, |builder, line| builder.config(line));
+        let builder = builder.voters(self.topology.voters).observers(self.topology.observers);
+        let builder = self
+            .settings
+            .iter()
+            .chain(settings)
+            .fold(builder, |builder, line| builder.config(line));
         let mut ensemble = builder.under(&self.scratch).quiet().prepare()?;
         let done = &AtomicBool::new(false);
         let outcome = ensemble.start_all().and_then(|_| {
@@ -85,10 +112,10 @@ pub fn with_load<T>(
     body: impl FnOnce(&mut Ensemble, &mut Generator) -> io::Result<T>,
 ) -> io::Result<T> {
     let servers = leader_first(ensemble)?;
-    let mut generator = Generator::connect(&servers, workload)?;
+    let mut generator = Generator::connect(&servers, ROOT, workload)?;
     let result = body(ensemble, &mut generator)?;
     generator.close()?;
-    load::clean_up(servers[0])?;
+    load::clean_up(servers[0], ROOT)?;
     Ok(result)
 }
 
@@ -102,22 +129,33 @@ pub fn leader_first(ensemble: &mut Ensemble) -> io::Result<Vec<SocketAddr>> {
 /// One run of a load. Fails if there was an election during it.
 pub fn measure_rate(
     ensemble: &mut Ensemble,
-    generator: &mut Generator,
-    duration: Duration,
+    run: impl FnOnce() -> io::Result<Report>,
 ) -> io::Result<(Sample, Report)> {
     let (epoch_before, cpu_before) = (epoch(ensemble)?, cpu_time(ensemble)?);
-    let report = generator.run(duration)?;
+    let report = run()?;
     let server_cpu = cpu_time(ensemble)? - cpu_before;
     if epoch(ensemble)? != epoch_before {
         return Err(io::Error::other("there was an election during the run"));
     }
     let per_operation = |cpu: Duration| cpu.as_secs_f64() / report.operations() as f64;
     let costs = Costs {
+        p50_latency: report.latency(0.5).as_secs_f64(),
         p99_latency: report.latency(0.99).as_secs_f64(),
+        p999_latency: report.latency(0.999).as_secs_f64(),
         server_cpu: per_operation(server_cpu),
         generator_cpu: per_operation(report.cpu_time),
     };
     Ok((Sample { costs: Some(costs), ..Sample::of(report.rate()) }, report))
+}
+
+/// The same, for a row whose figure is this quantile of the latency.
+pub fn measure_latency(
+    ensemble: &mut Ensemble,
+    quantile: f64,
+    run: impl FnOnce() -> io::Result<Report>,
+) -> io::Result<Sample> {
+    let (sample, report) = measure_rate(ensemble, run)?;
+    Ok(Sample { value: report.latency(quantile).as_secs_f64(), ..sample })
 }
 
 /// The resident memory of the largest server.

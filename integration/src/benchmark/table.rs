@@ -29,16 +29,12 @@ impl fmt::Display for Table {
         for line in &self.0 {
             writeln!(f, "| {} | {} |", line.row.title, line.main_cells().join(" | "))?;
         }
-        let mut rates =
-            self.0.iter().filter(|line| matches!(line.row.goal, Goal::TimesTheRate(_))).peekable();
-        if rates.peek().is_some() {
-            writeln!(
-                f,
-                "\n| ZooKeeper / Zab | p99 latency | Server CPU per operation | Generator CPU per operation |"
-            )?;
-            writeln!(f, "|---|--:|--:|--:|")?;
-        }
-        rates.try_for_each(|line| {
+        writeln!(
+            f,
+            "\n| ZooKeeper / Zab | Spread | p50 latency | p99 | p99.9 | Server CPU per operation | Generator CPU per operation |"
+        )?;
+        writeln!(f, "|---|--:|--:|--:|--:|--:|--:|")?;
+        self.0.iter().try_for_each(|line| {
             writeln!(f, "| {} | {} |", line.row.title, line.cost_cells().join(" | "))
         })
     }
@@ -49,7 +45,7 @@ impl Line {
         [&self.zookeeper, &self.zab].into_iter().flatten().find_map(|side| side.as_ref().err())
     }
 
-    fn samples(&self) -> [Option<Sample>; 2] {
+    pub fn samples(&self) -> [Option<Sample>; 2] {
         [&self.zookeeper, &self.zab].map(|side| side.clone()?.ok())
     }
 
@@ -57,8 +53,10 @@ impl Line {
         let goal = self.row.goal;
         let [zookeeper, zab] = self.samples();
         let ratio = zookeeper.zip(zab).map(|(zookeeper, zab)| match goal {
-            Goal::TimesTheRate(_) => format!("{}x", digits(zab.value / zookeeper.value)),
-            _ => format!("1/{}", digits(zookeeper.value / zab.value)),
+            Goal::FractionOfTheTime(_) | Goal::Memory(_) if zab.value <= zookeeper.value => {
+                format!("1/{}", digits(zookeeper.value / zab.value))
+            }
+            _ => format!("{}x", digits(zab.value / zookeeper.value)),
         });
         let aim = match goal {
             Goal::TimesTheRate(times) => format!("{times}x"),
@@ -69,17 +67,28 @@ impl Line {
         [theirs, ours, ratio, Some(aim), self.verdict()].map(or_dash)
     }
 
-    fn cost_cells(&self) -> [String; 3] {
-        let figures: [fn(Costs) -> f64; 3] =
-            [|c| c.p99_latency, |c| c.server_cpu, |c| c.generator_cpu];
-        figures.map(|figure| {
-            let sides = self.samples().map(|sample| Some(seconds(figure(sample?.costs?))));
-            sides.map(or_dash).join(" / ")
-        })
+    fn cost_cells(&self) -> Vec<String> {
+        let both = |cell: &dyn Fn(Sample) -> Option<String>| match self
+            .samples()
+            .map(|sample| cell(sample?))
+        {
+            [None, None] => or_dash(None),
+            sides => sides.map(or_dash).join(" / "),
+        };
+        let figures: [fn(Costs) -> f64; 5] = [
+            |c| c.p50_latency,
+            |c| c.p99_latency,
+            |c| c.p999_latency,
+            |c| c.server_cpu,
+            |c| c.generator_cpu,
+        ];
+        let mut cells = vec![both(&|sample| Some(format!("{:.0}%", sample.spread? * 100.0)))];
+        cells.extend(figures.map(|figure| both(&|sample| Some(seconds(figure(sample.costs?))))));
+        cells
     }
 
     /// `None` when a side that the goal needs was not run.
-    fn verdict(&self) -> Option<String> {
+    pub fn verdict(&self) -> Option<String> {
         if let Some(failure) = self.failure() {
             return Some(failed(failure));
         }
@@ -91,6 +100,7 @@ impl Line {
             Goal::Memory(mib) => zab.value <= mib,
         };
         let costs = zab.costs.zip(zookeeper.and_then(|sample| sample.costs));
+        let costs = costs.filter(|_| matches!(self.row.goal, Goal::TimesTheRate(_)));
         let verdict = if !reached {
             "missed"
         } else if costs.is_some_and(|(ours, theirs)| ours.p99_latency >= theirs.p99_latency) {

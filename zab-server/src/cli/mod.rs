@@ -1,5 +1,6 @@
 //! The command line.
 
+mod bench;
 mod convert;
 mod dev;
 mod init;
@@ -52,6 +53,10 @@ enum Command {
     /// Move a stopped server's log to the store that zab.logStore names
     #[command(after_help = "Example:\n  zab-server convert zoo.cfg")]
     Convert(ConfigSource),
+    /// Measure any ensemble that speaks ZooKeeper's protocol; without --rate, this saturates it
+    #[command(after_help = "Example:\n  zab-server bench zk1:2181,zk2:2181,zk3:2181\n  \
+                            zab-server bench zk1,zk2,zk3/tmp --workload set --rate 1000 --json")]
+    Bench(bench::Options),
 }
 
 #[derive(Args)]
@@ -110,6 +115,7 @@ pub fn main() -> ExitCode {
         Command::Init(options) => block_on(init::init(options)),
         Command::Recover(options) => block_on(recover::recover(options)),
         Command::Convert(source) => block_on(convert::convert(source)),
+        Command::Bench(options) => block_on(bench::bench(options)),
         Command::Transfer(options) => block_on(transfer::transfer(options)),
     };
     match outcome {

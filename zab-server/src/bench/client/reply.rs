@@ -59,12 +59,13 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub(crate) fn decode(mut frame: Fields) -> Result<Self> {
+    /// Reads a frame's header.
+    pub fn decode(mut frame: Fields) -> Result<Self> {
         Ok(Self { xid: frame.int()?, zxid: frame.long()?, error: frame.int()?, body: frame })
     }
 
     /// The event, if that is what this frame is.
-    pub(crate) fn event(&self) -> Result<Option<Event>> {
+    pub fn event(&self) -> Result<Option<Event>> {
         (self.xid == EVENT_XID).then(|| self.clone().body()?.event()).transpose()
     }
 
@@ -76,7 +77,7 @@ impl Reply {
 
 /// The unread fields of a frame. Each method takes the next one.
 #[derive(Clone, Debug)]
-pub struct Fields(pub(crate) Bytes);
+pub struct Fields(pub Bytes);
 
 impl Fields {
     /// A 32-bit field.

@@ -9,7 +9,9 @@ use bytes::BufMut;
 
 use super::request::put_sized;
 use super::{Error, Event, Fields, Reply, Request, Result};
-use crate::process::PATIENCE;
+
+/// How long a [`Client`] waits to connect, read or write.
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 const PING_XID: i32 = -2;
 const MAX_FRAME_BYTES: u32 = 64 << 20;

@@ -1,7 +1,7 @@
-//! A small blocking client of ZooKeeper's wire protocol, for tests.
+//! A small blocking client of ZooKeeper's wire protocol, for tests and load.
 //!
 //! It shares no code with the server, so the two cannot agree on a mistake, and it hides nothing:
-//! a lost connection is an error, and resuming the session is up to the test.
+//! a lost connection is an error, and resuming the session is up to the caller.
 
 mod connection;
 mod operations;
@@ -10,7 +10,7 @@ mod request;
 
 use std::io;
 
-pub use connection::{Client, Session};
+pub use connection::{Client, PATIENCE, Session};
 pub use operations::Tree;
 pub use reply::{Event, Fields, Reply, Stat};
 pub use request::{ANY_VERSION, CreateMode, Request};
@@ -22,7 +22,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The reply carried this error [`code`].
-    #[error("the server answered with error {0}")]
+    #[error("the server answered with error {0}{meaning}", meaning = code::meaning(*.0))]
     Refused(i32),
     /// The handshake named an unknown session, or had the wrong password.
     #[error("the session has expired")]
@@ -52,10 +52,21 @@ pub mod code {
     pub const UNIMPLEMENTED: i32 = -6;
     /// There is no such node.
     pub const NO_NODE: i32 = -101;
+    /// The ACL forbids it.
+    pub const NO_AUTH: i32 = -102;
     /// The node has another version.
     pub const BAD_VERSION: i32 = -103;
     /// The node is already there.
     pub const NODE_EXISTS: i32 = -110;
     /// The session has ended.
     pub const SESSION_EXPIRED: i32 = -112;
+
+    /// Words to follow the codes that a person can act on.
+    pub(crate) fn meaning(code: i32) -> &'static str {
+        match code {
+            NO_NODE => " (the node or its parent does not exist)",
+            NO_AUTH => " (an ACL forbids it)",
+            _ => "",
+        }
+    }
 }

@@ -6,9 +6,9 @@ use std::time::Instant;
 
 use bytes::Buf;
 use hdrhistogram::Histogram;
-use mio::net::TcpStream;
 
-use super::workload::{LENGTH_BYTES, Script};
+use super::script::{LENGTH_BYTES, Script};
+use crate::bench::client::Client;
 
 /// Length, xid, zxid and error: all that is checked of a reply.
 const CHECKED_BYTES: usize = 20;
@@ -22,7 +22,8 @@ struct Refill {
 
 #[derive(Debug)]
 pub(super) struct Pipeline {
-    pub socket: TcpStream,
+    /// Only its socket is used during a run.
+    pub client: Client,
     script: Script,
     window: usize,
     issued: usize,
@@ -35,10 +36,10 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
-    pub fn new(socket: TcpStream, script: Script, window: usize) -> Self {
+    pub fn new(client: Client, script: Script, window: usize) -> Self {
         let longest_reply = script.reply_lengths.iter().max().map_or(0, |&length| length as usize);
         Self {
-            socket,
+            client,
             script,
             window,
             issued: 0,
@@ -53,20 +54,30 @@ impl Pipeline {
 
     /// Fills the window, for [`flush`](Self::flush) to send. Returns the number of new requests.
     pub fn refill(&mut self, now: Instant) -> usize {
-        let limit = if self.script.repeats { usize::MAX } else { self.script.steps() };
-        let count = (self.answered + self.window).min(limit) - self.issued;
+        let count = self.room();
         if count > 0 {
-            self.issued += count;
-            self.refills.push_back(Refill { issued_at: now, unanswered: count });
+            self.issue(count, now);
         }
         count
+    }
+
+    /// How many more requests the window and the script allow.
+    pub fn room(&self) -> usize {
+        let limit = if self.script.repeats { usize::MAX } else { self.script.steps() };
+        (self.answered + self.window).min(limit) - self.issued
+    }
+
+    /// Adds requests, whose latency counts from `issued_at`.
+    pub fn issue(&mut self, count: usize, issued_at: Instant) {
+        self.issued += count;
+        self.refills.push_back(Refill { issued_at, unanswered: count });
     }
 
     /// Writes as much of what was issued as the socket takes.
     pub fn flush(&mut self) -> io::Result<()> {
         let end = self.script.position_after(self.issued);
         while self.written < end {
-            match self.socket.write_vectored(&self.script.slices(self.written..end)) {
+            match self.client.socket().write_vectored(&self.script.slices(self.written..end)) {
                 Ok(bytes) => self.written += bytes,
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
                 Err(error) => return Err(error),
@@ -77,7 +88,7 @@ impl Pipeline {
 
     /// Reads once and checks every whole reply. Returns their number.
     pub fn receive(&mut self) -> io::Result<usize> {
-        match self.socket.read(&mut self.inbox[self.inbox_filled..]) {
+        match self.client.socket().read(&mut self.inbox[self.inbox_filled..]) {
             Ok(0) => return Err(io::Error::other("the server closed a connection")),
             Ok(bytes) => self.inbox_filled += bytes,
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => return Ok(0),
