@@ -22,7 +22,7 @@ fn the_seeds_that_have_found_faults_pass() {
     let nominee_with_dead_links =
         [1007, 1097, 3989, 5243, 7557, 10_126, 13_624, 13_727, 43_660, 79_758, 129_325, 138_625];
     let vote_for_a_wiped_candidate = [41_348];
-    let false_alarms = [5315, 55_299, 112_349];
+    let false_alarms = [5315, 55_299, 60_144, 112_349];
     let found = [
         &forgotten_address[..],
         &commit_hint_at_close,

@@ -94,8 +94,11 @@ impl Inode {
     }
 
     pub fn flip_bit(&mut self, offset: u64, bit: u8) {
-        for contents in [&mut self.cached, &mut self.durable] {
-            let sector = contents.sector_mut(offset / SECTOR_BYTES as u64);
+        let number = offset / SECTOR_BYTES as u64;
+        // A pending write would otherwise hide the flip until a power cut dropped that write.
+        let pending = self.dirty.iter_mut().filter(|(it, _)| *it == number);
+        let held = [self.cached.sector_mut(number), self.durable.sector_mut(number)];
+        for sector in held.into_iter().chain(pending.map(|(_, sector)| &mut **sector)) {
             sector[offset as usize % SECTOR_BYTES] ^= 1 << bit;
         }
     }
